@@ -1,0 +1,8 @@
+"""Fit reinforcement-learning rules to choices and dopamine, and compare them honestly."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+# The public names are listed in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,29 @@
+from . import evaluation as evaluation
+from . import experiments as experiments
+from . import plots as plots
+from . import recordings as recordings
+from .api.compare import Comparison as Comparison
+from .api.compare import compare as compare
+from .api.replay import replay as replay
+from .api.simulate import Simulation as Simulation
+from .api.simulate import simulate as simulate
+from .engine import END as END
+from .engine import Array as Array
+from .engine import Column as Column
+from .engine import Learner as Learner
+from .engine import Parameter as Parameter
+from .engine import Task as Task
+from .engine import best as best
+from .engine import feature as feature
+from .engine import integer as integer
+from .engine import n_features as n_features
+from .engine import normal as normal
+from .engine import reinforce as reinforce
+from .engine import uniform as uniform
+from .engine import update as update
+from .engine import value as value
+from .engine import weight as weight
+from .learners import learner as learner
+from .tasks import task as task
+
+__version__: str

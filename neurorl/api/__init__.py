@@ -1,0 +1,1 @@
+"""The public calls, and the result objects that they return."""

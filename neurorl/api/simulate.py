@@ -1,0 +1,136 @@
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurorl import learners, tasks
+from neurorl.api.arguments import ParamsLike, parameters_by_subject
+from neurorl.engine import Learner, Task
+from neurorl.engine.agent import Agent
+from neurorl.engine.model import Model
+from neurorl.engine.rollout import Played, Rollout
+from neurorl.engine.tape import FREE
+from neurorl.schema.messages import require_count
+from neurorl.tasks.tables import steps_table, trial_columns
+
+MAX_TRIALS = 200_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class Simulation:
+    """Synthetic subjects. Its tables are built when first used."""
+
+    task: Task
+    learner: Learner
+    params: pd.DataFrame  # the values given, with a row for each subject
+    memory: list[dict[str, np.ndarray]]  # each subject's arrays after its last trial
+    shape: tuple[int, int, int]  # subjects, sessions, trials
+    rollout: Rollout
+
+    @cached_property
+    def played(self) -> Played:
+        if not self.rollout.keeps_steps:
+            raise ValueError("This simulation ran with keep_steps=False, so it has only .returns.")
+        return self.rollout.played()
+
+    def _numbering(self) -> dict[str, np.ndarray]:
+        numbers = np.indices(self.shape).reshape(3, -1)
+        numbers += 1
+        return dict(zip(("subject", "session", "trial"), numbers, strict=True))
+
+    @cached_property
+    def returns(self) -> pd.DataFrame:
+        """The total `reward` and `n_steps` of each trial."""
+        reward, n_steps = self.rollout.take_episodes()
+        return pd.DataFrame({**self._numbering(), "reward": reward, "n_steps": n_steps}, copy=False)
+
+    @cached_property
+    def _keys(self) -> pd.DataFrame:
+        keys = self._numbering()
+        if self.task.row_per_step:
+            lengths = self.returns["n_steps"].to_numpy()
+            keys = {name: np.repeat(x, lengths) for name, x in keys.items()}
+            before = np.repeat(lengths.cumsum() - lengths, lengths)
+            keys["step"] = np.arange(1, len(before) + 1) - before
+        return pd.DataFrame(keys, copy=False)
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """The table that a lab would have kept."""
+        columns = trial_columns(self.task, self.played.rows)
+        return pd.DataFrame({**dict(self._keys.items()), **columns}, copy=False)
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """Every step, with the learner's `prediction`, `rpe` and `log_p`."""
+        tape, _, outputs = self.played
+        log_p = np.where(tape.has(FREE) & self.learner.has_policy, outputs["log_p"], np.nan)
+        return steps_table(self.task, tape, {**outputs, "log_p": log_p}, self._keys)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Reward over trials, averaged over sessions."""
+        from neurorl.plots.simulation import plot_returns
+
+        return plot_returns(self.returns, ax=ax)
+
+    def __repr__(self) -> str:
+        return (
+            "Simulation of {} on {}: {:,} subjects x {:,} sessions x {:,} trials, "
+            "mean reward {:.3g} a trial"
+        ).format(self.learner.name, self.task.name, *self.shape, self.returns["reward"].mean())
+
+    def _repr_html_(self) -> str:
+        from neurorl.api.display import as_html
+
+        shown = self.trials if self.rollout.keeps_steps else self.returns
+        return as_html(repr(self), shown.head())
+
+
+def simulate(
+    task: tasks.TaskLike,
+    learner: learners.LearnerLike,
+    params: ParamsLike = None,
+    *,
+    n_subjects: int | None = None,
+    n_sessions: int = 1,
+    n_trials: int = 200,
+    carry_over: bool = False,
+    keep_steps: bool = True,
+    rng: Any = None,
+) -> Simulation:
+    """Let synthetic subjects play a task.
+
+    `params` holds a number, or one for each subject, by name; or it is a table with a row for each
+    subject, which then sets `n_subjects` (otherwise 1). Parameters left out take their defaults.
+    Learning restarts with each session unless `carry_over`. Without `keep_steps` only `.returns`
+    and `.memory` are kept.
+    """
+    world, rule = tasks.task(task), learners.learner(learner)
+    if isinstance(params, pd.DataFrame):
+        params, n_subjects = (
+            params.drop(columns="subject", errors="ignore"),
+            n_subjects or len(params),
+        )
+    shape = (
+        require_count("n_subjects", 1 if n_subjects is None else n_subjects),
+        require_count("n_sessions", n_sessions),
+        require_count("n_trials", n_trials),
+    )
+    if (total := shape[0] * n_sessions * n_trials) > MAX_TRIALS:
+        raise ValueError(f"{total:,} trials exceed the limit of {MAX_TRIALS:,}. Simulate in parts.")
+    subjects = range(1, shape[0] + 1)
+    values = parameters_by_subject(params, subjects, rule, world)
+    agent = Agent(Model.of(rule, world, values[0]))
+    rollout, memory = Rollout(agent, total * keep_steps), []
+    seeds = np.random.default_rng(rng).integers(2**64, size=(shape[0], 2), dtype=np.uint64)
+    for subject_values, (task_seed, choice_seed) in zip(values, seeds, strict=True):
+        agent.set(subject_values)
+        rollout.seed(task_seed, choice_seed)
+        for session in range(n_sessions):
+            rollout.new_session(restart=session == 0 or not carry_over)
+            rollout.play(n_trials)
+        memory.append({name: agent.memory[name].copy() for name in rule.arrays})
+    table = pd.DataFrame({"subject": subjects, **{k: [v[k] for v in values] for k in values[0]}})
+    return Simulation(world, rule, table, memory, shape, rollout)

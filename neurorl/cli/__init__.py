@@ -1,0 +1,39 @@
+"""The command line. Each module in `commands` holds one function, named after it.
+
+Commands import the library inside their bodies, so that `--help` is quick.
+"""
+
+import importlib
+import logging
+import pkgutil
+import sys
+
+import typer
+
+import neurorl
+from neurorl.cli import commands
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        help=neurorl.__doc__,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(lambda: None)
+    for entry in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{entry.name}")
+        app.command()(getattr(module, entry.name))
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("neurorl")
+    log.handlers, log.level = [logging.StreamHandler()], logging.INFO
+    try:
+        make_app()(arguments, prog_name="neurorl")
+    except (ValueError, OSError, ModuleNotFoundError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,167 @@
+"""A model bound to its compiled loop and its memory."""
+
+import time
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from neurorl.engine.bundle import Bundle, Constant
+from neurorl.engine.chance import stream
+from neurorl.engine.compiler import Kernel
+from neurorl.engine.dual import number_dtype
+from neurorl.engine.loop import make_loop
+from neurorl.engine.memory import Layout
+from neurorl.engine.model import Model, check_value
+from neurorl.engine.parameters import COMMON
+from neurorl.engine.tape import FREE, Tape, option_lists
+
+_NOW = np.dtype([("last_choice", np.int64), ("trials_left", np.int64)])
+_kernels: dict[Any, Kernel] = {}
+
+
+class Agent:
+    """One learner's memory, ready to run. Each thread needs its own.
+
+    With free parameters its numbers are duals, and it can only replay. Without, they are floats,
+    and one kernel serves every setting of the parameters, in simulation and in replay.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, learner, task = model, model.learner, model.task
+        self.number = number_dtype(len(model.free))
+        self.slots = {name: k for k, name in enumerate(model.parameters)}
+        self.values = np.zeros(len(self.slots), self.number)
+        self._plain_values = self.floats(self.values)
+        self._plain_values[:, 0] = [model.value(name) for name in self.slots]
+        for lane, name in enumerate(model.free):
+            self._plain_values[self.slots[name], 1 + lane] = 1.0
+        owners = {name: self.slots[model.owner(name)] for name in self.slots}
+        self.layout = Layout(learner, task, owners, self.number)
+        self.output_names = ["prediction", "rpe", *self.layout.extras]
+        self.run = self._bundle(owners)
+        self._stride = 256
+
+        key = learner.fingerprint().digest, self.run.schema, task.n_features > 0
+        if key not in _kernels:
+            label = f"{learner.name}'s gradient" if model.free else learner.name
+            _kernels[key] = Kernel(make_loop(learner, *key[1:]), label)
+        self.kernel = _kernels[key]
+
+    def floats(self, numbers: np.ndarray) -> np.ndarray:
+        """A view with one more axis: the value, then the partial derivatives."""
+        return numbers.view(float).reshape(*numbers.shape, self.number.itemsize // 8)
+
+    def _parameter_fields(self, owners: dict[str, int]) -> dict[str, Any]:
+        model = self.model
+        fields: dict[str, Any] = dict.fromkeys(
+            ["lam", "gamma", "stickiness", "bias", "epsilon"], Constant(0.0)
+        )
+        for name, slot in owners.items():
+            owner = model.owner(name)
+            if model.free and owner not in model.free:
+                held = name in COMMON and model.value(name) == COMMON[name].default
+                fields[name] = (
+                    Constant(model.value(name)) if held else self._plain_values[slot, 0, ...]
+                )
+            else:
+                fields[name] = self.values[slot, ...]
+        settings = model.learner.settings
+        return fields | {name: x for name, x in settings.items() if isinstance(x, Real)}
+
+    def _bundle(self, owners: dict[str, int]) -> Bundle:
+        model, layout, number, task = self.model, self.layout, self.number, self.model.task
+        fitting, width = bool(model.free), number.itemsize // 8 - 1
+        n_entries = (task.n_rows + 1) * task.n_actions
+        trace = Bundle(
+            length=np.zeros(1, np.int64),
+            row=np.zeros(n_entries, np.uint32),
+            action=np.zeros(n_entries, np.uint32),
+            size=np.zeros(n_entries, number),
+            place=np.zeros((task.n_rows + 1, task.n_actions), np.int64),
+        )
+        return Bundle(
+            p=Bundle(**self._parameter_fields(owners)),
+            m=Bundle(**layout.arrays),
+            values=self.values,
+            tables=layout.tables,
+            initial_tables=layout.initial_tables,
+            source=layout.source,
+            pinned=layout.pinned,
+            words=layout.words,
+            initial_words=layout.initial_words,
+            n_extras=len(layout.extras),
+            trace=trace,
+            **option_lists(task.available()),
+            end=len(task.states),
+            logits=np.zeros(task.n_actions, number),
+            policy=np.zeros((2, task.n_actions), number),
+            now=np.array((-1, 0), _NOW),
+            rng=stream(),
+            tape=Bundle(**Tape.empty(0, task.n_active)._asdict()),
+            counted=np.zeros(0, bool),
+            stop=0,
+            keep=False,
+            outputs=np.zeros((0, 0), number),
+            log_p=np.zeros(0),
+            loglik=np.zeros(1, number),
+            pending=np.zeros(1, number),
+            information=np.zeros((width, width)),
+            fitting=Constant(fitting),
+            greedy=Constant(model.greedy) if fitting else model.greedy,
+            drawing=Constant(False) if fitting else False,
+            learning=Constant(True) if fitting else True,
+            task_kernel=0,
+            task=0,
+        )
+
+    def set(self, values: Mapping[str, float]) -> None:
+        """Change parameters that the model was given or has free."""
+        for name, number in values.items():
+            checked = check_value(name, number, self.model.parameters)
+            if not self.model.is_set(name):
+                raise ValueError(f"The model was not built with {name} among its given values.")
+            self._plain_values[self.slots[name], 0] = checked
+
+    def seed(self, choices: int, rule: int = 0) -> None:
+        """Seed the policy's stream now, and the rule's own from the next restart on."""
+        self.run["rng"][0], self.layout.initial_words[0] = choices, rule
+
+    @property
+    def memory(self) -> dict[str, np.ndarray]:
+        """The rule's arrays as they stand. They are views: copy what must last."""
+        return self.layout.arrays
+
+    def load(self, tape: Tape, counted: np.ndarray, keep: bool) -> None:
+        """Put a tape in place. Only `counted` choices are scored; `keep` stores the outputs."""
+        if len(counted) != tape.n_steps:
+            raise ValueError("`counted` needs one entry for each step.")
+        run, n_kept = self.run, tape.n_steps * keep
+        run["tape"].replace(**tape._asdict())
+        run.replace(counted=counted)
+        if keep or run["keep"]:
+            run.replace(
+                outputs=np.empty((len(self.output_names), n_kept), self.number),
+                log_p=np.empty(0 if self.model.free else n_kept),
+            )
+        run["stop"][()], run["keep"][()] = tape.n_steps, keep
+        if not self.model.free:
+            run["drawing"][()], run["learning"][()] = False, True
+
+    def advance(self, start: int, pause: int) -> int:
+        """Run some whole trials from `start`, few enough that Ctrl-C is soon heard."""
+        began, until = time.perf_counter(), min(pause, start + self._stride)
+        reached = self.kernel.run(self.run.address, start, until)
+        if reached >= start + self._stride and time.perf_counter() - began < 0.02:
+            self._stride *= 4
+        return reached
+
+    def replay(self, tape: Tape) -> dict[str, np.ndarray]:
+        """`prediction`, `rpe`, the extras and `log_p` at each step."""
+        self.load(tape, tape.has(FREE) & self.model.learner.has_policy, keep=True)
+        self.run["log_p"][:], position = np.nan, 0
+        while position < tape.n_steps:
+            position = self.advance(position, tape.n_steps)
+        outputs = dict(zip(self.output_names, self.run["outputs"], strict=True))
+        return outputs | {"log_p": self.run["log_p"]}

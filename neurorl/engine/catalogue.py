@@ -1,0 +1,34 @@
+"""Find the built-in learners or tasks of a package, so that adding one is adding a file."""
+
+import importlib
+import pkgutil
+from functools import cache
+from typing import Any
+
+from neurorl.schema.messages import require_known
+
+
+@cache
+def catalogue(package: str, base: type) -> dict[str, Any]:
+    """The subclasses of `base` in the package that give themselves a name."""
+    found = {}
+    for entry in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        for thing in vars(importlib.import_module(f"{package}.{entry.name}")).values():
+            if isinstance(thing, type) and base in thing.__mro__[1:] and vars(thing).get("name"):
+                found[vars(thing)["name"]] = thing
+    return dict(sorted(found.items()))
+
+
+def instance(given: Any, package: str, base: type, options: dict[str, Any]) -> Any:
+    """An object from its name, its class or itself."""
+    kind = base.__name__.lower()
+    if isinstance(given, str):
+        known = catalogue(package, base)
+        given = known[require_known(kind, given, known)]
+    if isinstance(given, type) and issubclass(given, base):
+        return given(**options)
+    if not isinstance(given, base) or options:
+        raise TypeError(
+            f"Expected a {kind}'s name, or a subclass of {base.__name__}; got {given!r}."
+        )
+    return given

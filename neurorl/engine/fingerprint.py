@@ -1,0 +1,124 @@
+"""A digest of everything that decides what a function compiles to.
+
+It reads bytecode, not files, so it also holds for a rule typed into a notebook. It follows helpers,
+constants, closures, defaults and the attributes of modules.
+"""
+
+import hashlib
+import inspect
+import sys
+from enum import EnumMeta
+from functools import cache
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+
+# numba has its own versions of these packages' functions.
+_LIBRARIES = {"builtins", "cmath", "math", "numba", "numpy", "operator", "_operator", "random"}
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+@cache
+def engine_digest() -> str:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return digest(sources, sys.version, numba.__version__, np.__version__)
+
+
+def plain_function(thing: Any) -> FunctionType | None:
+    """The Python function behind `thing`, if it is one for us to compile."""
+    if isinstance(thing, Dispatcher):
+        thing = thing.py_func
+    if isinstance(thing, FunctionType) and not hasattr(thing, "primitive"):
+        return None if str(thing.__module__).partition(".")[0] in _LIBRARIES else thing
+    return None
+
+
+def is_own_module(thing: Any) -> bool:
+    return isinstance(thing, ModuleType) and thing.__name__.partition(".")[0] not in _LIBRARIES
+
+
+def names_in(code: CodeType) -> list[str]:
+    """The globals and attributes that the code mentions."""
+    inner = [name for c in code.co_consts if isinstance(c, CodeType) for name in names_in(c)]
+    return sorted({*code.co_names, *inner})
+
+
+def references(function: FunctionType) -> dict[str, Any]:
+    """The globals and enclosed variables that the function can read."""
+    code, scope = function.__code__, function.__globals__
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    found = {name: scope[name] for name in names_in(code) if name in scope}
+    return found | dict(zip(code.co_freevars, enclosed, strict=True))
+
+
+def attributes(module: ModuleType, names: list[str]) -> dict[str, Any]:
+    listed = set(dir(module))
+    return {name: getattr(module, name) for name in names if name in listed}
+
+
+class Fingerprint:
+    """`.digest` of some functions, and the `.names` that they and their helpers mention."""
+
+    def __init__(self, *functions: Any) -> None:
+        self.names: set[str] = set()
+        self._seen: dict[Any, int] = {}
+        self.digest = digest([self._describe(function, []) for function in functions])
+
+    def _describe(self, thing: Any, names: list[str]) -> Any:
+        if function := plain_function(thing):
+            return self._describe_function(function)
+        if is_own_module(thing):
+            if self._is_repeat((thing, *names)):
+                return thing.__name__
+            return {k: self._describe(v, names) for k, v in attributes(thing, names).items()}
+        if isinstance(thing, CodeType):
+            shape = thing.co_argcount, thing.co_varnames, thing.co_freevars, thing.co_names
+            return thing.co_code, shape, self._describe(thing.co_consts, names)
+        if isinstance(thing, np.ndarray | np.generic):
+            return str(thing.dtype), thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()
+        if isinstance(thing, tuple | list):
+            return getattr(thing, "_fields", ()), [self._describe(item, names) for item in thing]
+        if isinstance(thing, frozenset):
+            return sorted(map(repr, thing))
+        if isinstance(thing, EnumMeta):
+            return repr(dict(thing.__members__))
+        if isinstance(thing, type):
+            declared = getattr(thing, "_fields", ()), getattr(thing, "_field_defaults", ())
+            return thing.__module__, thing.__qualname__, declared
+        if isinstance(thing, ModuleType):
+            return thing.__name__
+        if callable(thing):
+            return self._describe_compiled(thing)
+        return repr(thing)
+
+    def _describe_function(self, function: FunctionType) -> Any:
+        if self._is_repeat(function):
+            return self._seen[function]
+        names = names_in(function.__code__)
+        self.names.update(names)
+        parts = function.__code__, function.__defaults__, [*references(function).items()]
+        return self._describe(parts, names), sorted(vars(function).keys() & {"unchecked"})
+
+    def _describe_compiled(self, thing: Any) -> Any:
+        """Libraries and the engine go by name. Anything else goes by identity: never stale."""
+        source = inspect.unwrap(thing)
+        home = getattr(source, "__module__", None) or type(source).__module__
+        if home.partition(".")[0] in _LIBRARIES or home.startswith("neurorl.engine"):
+            enclosed = [repr(c.cell_contents) for c in getattr(source, "__closure__", None) or ()]
+            return home, getattr(source, "__qualname__", repr(source)), enclosed
+        return id(thing), _PROCESS
+
+    def _is_repeat(self, key: Any) -> bool:
+        repeat = key in self._seen
+        self._seen.setdefault(key, len(self._seen))
+        return repeat
+
+
+_PROCESS = np.random.SeedSequence().entropy

@@ -1,0 +1,117 @@
+"""How a learning rule is declared."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from neurorl.engine.fingerprint import Fingerprint
+from neurorl.engine.parameters import COMMON, OF_THE_POLICY, Parameter
+from neurorl.schema.messages import require_known
+
+Number = Any  # a float, or a dual number during a fit
+Params = Any  # `p`: the parameters and settings, by name
+Memory = Any  # `m`: the declared arrays by name, and the rule's random stream `m.rng`
+State = Any  # see states.py
+
+HOOKS = ("start", "plan", "preference", "learn")
+POLICIES = ("softmax", "greedy", "auto")
+
+
+class Step(NamedTuple):
+    """One transition. Tables read 0 at the state after a terminal step."""
+
+    state: State
+    action: int
+    reward: float
+    next_state: State
+    next_action: int  # a rule that reads this or `next_policy` chooses before it updates
+    options: Any  # the actions available in `state`
+    next_options: Any
+    policy: Any  # policy[a]: the probability with which each option was chosen
+    next_policy: Any
+    terminal: bool
+    truncated: bool  # the trial was cut short, so `next_state` still has value
+    event: int
+    earners: Any  # the table rows that earned the reward
+    trace: Any
+
+
+class Array:
+    """An array in a rule's memory.
+
+    Each dimension is a number, "states", "actions", a setting's name or a function of the task.
+    "states" has one more row than the task has, for the state between trials. With no dimension
+    the array has one entry, `m.name[0]`.
+
+    start: a number, a parameter's name, or a function that takes the task and gives an array.
+    dtype: `float` or `int` for an array that no parameter influences; it then carries no gradient.
+    emit: copy it, after every step, to columns of `steps` (`name`, or `name_0`, `name_1`, ...).
+    """
+
+    def __init__(
+        self,
+        *shape: int | str | Callable[[Any], int],
+        start: float | str | Callable[[Any], Any] = 0.0,
+        dtype: type | None = None,
+        emit: bool = False,
+    ) -> None:
+        if dtype is not None and (emit or isinstance(start, str)):
+            raise ValueError("An array that is emitted or starts at a parameter takes no dtype.")
+        self.shape, self.start, self.dtype, self.emit = shape or (1,), start, dtype, emit
+
+
+class Learner:
+    """A learning rule: subclass this and write plain functions, without `self`.
+
+    `learn(p, m, step)` updates the memory and returns `prediction, rpe`.
+    `preference(p, m, state, action)` gives an action's logit. Without it the rule has no policy.
+    `start(p, m)`, if present, runs whenever learning restarts, after the arrays are filled.
+    `plan(p, m, state, options)`, if present, runs before each choice among several options.
+
+    The common parameters that the rule mentions need no declaring; others go in `parameters`.
+    `settings` holds the defaults of unfitted numbers, which are keywords of the constructor.
+    `policy` is "softmax", "greedy" (ties at random) or "auto" (softmax if `beta` is given or
+    fitted); either is mixed with a share `epsilon` of random choices.
+    """
+
+    name: str = ""
+    policy: str = "softmax"
+    parameters: dict[str, Parameter] = {}
+    settings: dict[str, Any] = {}
+    arrays: dict[str, Array] = {"q": Array("states", "actions", start="q0")}
+
+    def __init__(self, *, name: str = "", policy: str = "", **settings: Any) -> None:
+        for setting in settings:
+            require_known("setting", setting, self.settings)
+        self.policy = require_known("policy", policy or self.policy, POLICIES)
+        changed = [f"{k}={v}" for k, v in settings.items() if v != self.settings[k]]
+        changed += [f"policy={policy}"] * (self.policy != type(self).policy)
+        # A subclass is another model, so it does not inherit its parent's name.
+        family = vars(type(self)).get("name") or type(self).__name__
+        self.name = name or family + (f"({', '.join(changed)})" if changed else "")
+        self.settings = self.settings | settings
+
+    def __repr__(self) -> str:
+        return f"<learner {self.name}>"
+
+    def hook(self, name: str) -> Any:
+        found = inspect.getattr_static(self, name, None)
+        return getattr(found, "__func__", found)
+
+    @property
+    def has_policy(self) -> bool:
+        return self.hook("preference") is not None
+
+    def fingerprint(self) -> Fingerprint:
+        if self.hook("learn") is None:
+            raise ValueError(f"{self.name} needs a function learn(p, m, step).")
+        return Fingerprint(*map(self.hook, HOOKS))
+
+    def all_parameters(self) -> dict[str, Parameter]:
+        """The declared parameters, and the common ones that the rule or its helpers use."""
+        used = self.fingerprint().names | self.parameters.keys()
+        used |= {array.start for array in self.arrays.values() if isinstance(array.start, str)}
+        used |= OF_THE_POLICY if self.has_policy else set()
+        used |= {"gamma"} if "lam" in used else set()
+        known = COMMON | self.parameters
+        return {name: known[name] for name in known if name in used and name not in self.settings}

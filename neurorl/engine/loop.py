@@ -1,0 +1,178 @@
+"""The one loop behind simulation, replay, the likelihood and its gradient.
+
+Steps are read from a tape. In a simulation the task writes each step just before it is read, and
+the action is drawn, not looked up. In a fit the numbers are duals.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from neurorl.engine.bundle import Schema, call, opener
+from neurorl.engine.compiler import unchecked
+from neurorl.engine.dual import matters, value
+from neurorl.engine.learner import Learner, Step
+from neurorl.engine.policy import draw, log_probability, make_weigh, reset_score, score, settle
+from neurorl.engine.states import Features, head
+from neurorl.engine.tape import (
+    EARNERS,
+    ENDS,
+    FIRST,
+    NEXT_STATE,
+    RESTART,
+    STATE,
+    TERMINAL,
+    TRUNCATED,
+)
+from neurorl.engine.updates import extend_trace
+
+BEGIN = -1  # sent to the task in place of an action
+
+
+def _nothing_at_start(p: Any, m: Any) -> None: ...
+def _nothing_to_plan(p: Any, m: Any, state: Any, options: Any) -> None: ...
+def _indifferent(p: Any, m: Any, state: Any, action: int) -> float:
+    return 0.0
+
+
+@unchecked
+def _table_row(tape: Any, i: int, which: int) -> int:
+    return np.intp(tape.state[i] if which == STATE else tape.next_state[i])  # type: ignore[return-value]
+
+
+@unchecked
+def _feature_list(tape: Any, i: int, which: int) -> Features:
+    length = tape.lengths[i, which]
+    return Features(head(tape.features, (i, which), length), head(tape.weights, (i, which), length))
+
+
+@unchecked
+def _earning_row(tape: Any, i: int) -> Any:
+    return (np.intp(tape.state[i]),)
+
+
+@unchecked
+def _earning_features(tape: Any, i: int) -> Any:
+    return head(tape.features, (i, EARNERS), tape.lengths[i, EARNERS])
+
+
+@unchecked
+def _refill(run: Any) -> None:
+    for k in range(len(run.tables)):
+        source = run.source[k]
+        run.tables[k] = run.values[source] if source >= 0 else run.initial_tables[k]
+    for k in range(len(run.words)):
+        run.words[k] = run.initial_words[k]
+    run.now.last_choice = -1
+
+
+def make_loop(learner: Learner, schema: Schema, features: bool) -> Callable[[int, int, int], int]:
+    """The loop for one rule, and for bundles with this schema."""
+    names = learner.fingerprint().names
+    chooses_ahead = bool(names & {"next_action", "next_policy"})
+    reads_policy = bool(names & {"policy", "next_policy"})
+    always_weighs = reads_policy or learner.hook("plan") is not None
+    start, learn = learner.hook("start") or _nothing_at_start, learner.hook("learn")
+    plan = learner.hook("plan") or _nothing_to_plan
+    weigh = make_weigh(learner.hook("preference") or _indifferent)
+    state_at = _feature_list if features else _table_row
+    earners_at = _earning_features if features else _earning_row
+    open_bundle = opener(schema)
+
+    @unchecked
+    def choose(run: Any, i: int, state: Any, options: Any, taken: bool) -> int:
+        """The action of step i. If it is not to be `taken`, the favourite stands in for it."""
+        tape, policy = run.tape, head(run.policy, (i & 1,), run.policy.shape[1])
+        drawing = run.drawing and taken
+        counted = taken and (drawing or run.counted[i])
+        first = taken and (tape.flags[i] & FIRST) != 0
+        action = tape.action[i] if taken and not drawing else options[0]
+        if len(options) == 1:
+            if reads_policy:
+                policy[action] = 1.0
+        elif counted or always_weighs or not taken:
+            plan(run.p, run.m, state, options)
+            favourite = weigh(run, state, options, first, policy)
+            if drawing:
+                action = draw(run.rng, options, policy)
+            elif not taken:
+                action = favourite
+            if counted and run.fitting:
+                score(run, options, policy, action, favourite)
+            elif counted and run.keep:
+                run.log_p[i] = value(log_probability(run, policy, action, favourite))
+        if first:
+            run.now.last_choice = action
+        return np.intp(action)  # type: ignore[return-value]
+
+    @unchecked
+    def loop(address: int, i: int, pause: int) -> int:
+        """Run from step i, opening no trial from `pause` on, and return the next step's index."""
+        run = open_bundle(address)
+        p, tape, now, n_actions = run.p, run.tape, run.now, run.policy.shape[1]
+        opens_trial, action, next_action = True, 0, 0
+        if run.fitting:
+            reset_score(run)
+        while i < run.stop:
+            if opens_trial:
+                if i >= pause or (run.drawing and now.trials_left == 0):
+                    break
+                if run.drawing:
+                    now.trials_left -= 1
+                    call(run.task_kernel, run.task, i, BEGIN)
+                if tape.flags[i] & RESTART:
+                    _refill(run)
+                    start(p, run.m)
+                run.trace.length[0] = 0
+            here = tape.state[i]
+            state, options = (
+                state_at(tape, i, STATE),
+                head(run.options, (here,), run.n_options[here]),
+            )
+            if opens_trial or not chooses_ahead:
+                action = choose(run, i, state, options, True)
+            if run.drawing:
+                call(run.task_kernel, run.task, i, action)
+
+            flags, there = tape.flags[i], tape.next_state[i]
+            opens_trial = (flags & ENDS) != 0
+            next_state = state_at(tape, i, NEXT_STATE)
+            next_options = head(run.options, (there,), run.n_options[there])
+            if chooses_ahead:
+                next_action = choose(run, i + 1, next_state, next_options, not opens_trial)
+            if run.learning:
+                between_trials = here == run.end
+                if matters(p.lam) and not between_trials:
+                    extend_trace(run.trace, p.gamma * p.lam, state, action)
+                step = Step(
+                    state,
+                    action,
+                    tape.reward[i],
+                    next_state,
+                    next_action,
+                    options,
+                    next_options,
+                    head(run.policy, (i & 1,), n_actions),
+                    head(run.policy, (~i & 1,), n_actions),
+                    (flags & TERMINAL) != 0,
+                    (flags & TRUNCATED) != 0,
+                    np.intp(tape.event[i]),  # type: ignore[arg-type]
+                    earners_at(tape, i),
+                    run.trace,
+                )
+                prediction, rpe = learn(p, run.m, step)
+                if run.keep:
+                    run.outputs[0, i], run.outputs[1, i] = prediction, rpe
+                    for k in range(run.n_extras):
+                        run.outputs[2 + k, i] = run.tables[k]
+                if between_trials:
+                    for k in range(len(run.pinned)):
+                        run.tables[run.pinned[k]] = 0.0
+            action = next_action
+            i += 1
+        if run.fitting:
+            settle(run)
+        return i
+
+    return loop

@@ -1,0 +1,74 @@
+"""A learner on a task: which parameters it has, which are free, and what the others equal."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from math import isfinite
+from numbers import Real
+
+from neurorl.engine.learner import Learner
+from neurorl.engine.parameters import Parameter
+from neurorl.engine.task import Task
+from neurorl.schema.messages import require_known
+
+
+def parameters_on(learner: Learner, task: Task) -> dict[str, Parameter]:
+    """The learner's parameters, with the task's defaults and the ones that it frees."""
+    return {
+        name: replace(
+            declared,
+            default=task.defaults.get(name, declared.default),
+            free=declared.free or name in task.frees,
+        )
+        for name, declared in learner.all_parameters().items()
+    }
+
+
+def check_value(name: str, number: object, parameters: Mapping[str, Parameter]) -> float:
+    low, high = parameters[require_known("parameter", name, parameters)].valid
+    if not (isinstance(number, Real) and low <= float(number) <= high and isfinite(number)):
+        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}; got {number}.")
+    return float(number)
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that is needed to build an `Agent`. Unlike one, it can be sent to another process.
+
+    `given` holds the values that replace defaults; gradients are taken in the order of `free`.
+    """
+
+    learner: Learner
+    task: Task
+    parameters: dict[str, Parameter]
+    given: dict[str, float]
+    free: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        learner: Learner,
+        task: Task,
+        given: Mapping[str, float] | None = None,
+        free: Iterable[str] = (),
+    ) -> "Model":
+        parameters = parameters_on(learner, task)
+        values = {name: check_value(name, x, parameters) for name, x in (given or {}).items()}
+        wanted = {require_known("parameter", name, parameters) for name in free}
+        return cls(learner, task, parameters, values, tuple(k for k in parameters if k in wanted))
+
+    def is_set(self, name: str) -> bool:
+        return name in self.given or name in self.free
+
+    def owner(self, name: str) -> str:
+        """The parameter whose value this one takes: itself, unless it is tied to another."""
+        default = self.parameters[name].default
+        return self.owner(default) if isinstance(default, str) and not self.is_set(name) else name
+
+    def value(self, name: str) -> float:
+        found = self.given.get(name, self.parameters[name].default)
+        return self.value(found) if isinstance(found, str) else found
+
+    @property
+    def greedy(self) -> bool:
+        policy = self.learner.policy
+        return policy == "greedy" or (policy == "auto" and not self.is_set("beta"))

@@ -1,0 +1,121 @@
+"""An agent at play in a world."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neurorl.engine.agent import Agent
+from neurorl.engine.tape import ENDS, Tape
+from neurorl.engine.world import World
+
+UNLIMITED = 2**62
+_REUSED_STEPS, _LARGEST_PIECE = 2**14, 2**25
+
+
+class Played(NamedTuple):
+    tape: Tape
+    rows: np.ndarray  # the trials table, as records
+    outputs: dict[str, np.ndarray]
+
+
+class Rollout:
+    """Plays trials, and keeps each one's return and length.
+
+    `keep_trials` is how many trials to expect if their steps are to be kept too. With 0, one small
+    buffer is reused, and memory does not grow with the number of steps.
+    """
+
+    def __init__(self, agent: Agent, keep_trials: int = 0) -> None:
+        self.agent, task = agent, agent.model.task
+        self.world = World(task, drawing=True)
+        self.keeps_steps = keep_trials > 0
+        expected = min(keep_trials * task.max_steps, _LARGEST_PIECE)
+        self._pause = expected if self.keeps_steps else _REUSED_STEPS
+        self._pieces: list[Played] = []
+        self._episodes: list[tuple[np.ndarray, np.ndarray]] = []
+        self.n_steps = self.n_rows = self._position = self._summed = self._rows_before = 0
+        self._allocate()
+
+    def _allocate(self) -> None:
+        agent, world, task = self.agent, self.world, self.world.task
+        capacity = self._pause + task.max_steps + 1
+        self._tape, self._rows = (
+            Tape.empty(capacity, task.n_active),
+            np.zeros(capacity, world.row_dtype),
+        )
+        world.load(self._tape, self._rows)
+        agent.load(self._tape, np.empty(capacity, bool), self.keeps_steps)
+        run = agent.run
+        run["drawing"][()], run["task"][()] = True, world.bundle.address
+        run["task_kernel"][()] = world.kernel.address
+
+    def seed(self, task: int, choices: int, rule: int = 0) -> None:
+        """Start a new subject or run, with a seed for each random stream."""
+        self.world.t["rng"][0], self.world.now["session"] = task, -1
+        self.agent.seed(choices, rule)
+
+    def new_session(self, restart: bool = True) -> None:
+        """Refresh the task, and with `restart` the learner too. Call it before the first trial."""
+        now = self.world.now
+        now["session"], now["trial"], now["restart"] = int(now["session"]) + 1, 0, restart
+        self.world.refresh()
+
+    def play(self, n_trials: int = UNLIMITED, n_steps: int = UNLIMITED, learn: bool = True) -> None:
+        """Play until either budget is spent. The one in steps may abandon a trial."""
+        if self.keeps_steps and (n_steps < UNLIMITED or not learn):
+            raise ValueError("Steps are kept only for whole trials in which the agent learns.")
+        run, now = self.agent.run, self.agent.run["now"]
+        now["trials_left"], run["learning"][()] = n_trials, learn
+        while now["trials_left"] > 0 and n_steps > 0:
+            if self._position >= self._pause:
+                self._flush()
+            start = self._position
+            run["stop"][()] = start + n_steps
+            self._position = self.agent.advance(start, self._pause)
+            n_steps -= self._position - start
+            self.n_steps += self._position - start
+        if n_steps == 0:
+            self._sum_episodes()
+        self.n_rows = self._rows_before + int(self.world.now["row"])
+
+    def _sum_episodes(self) -> None:
+        tape = self._tape.cut(self._summed, self._position)
+        ends = np.flatnonzero(tape.has(ENDS)) + 1
+        if len(ends):
+            starts = np.append(0, ends[:-1])
+            self._episodes.append((np.add.reduceat(tape.reward[: ends[-1]], starts), ends - starts))
+        self._summed = self._position
+
+    def _piece(self) -> Played:
+        run, tape = self.agent.run, self._tape.cut(0, self._position)
+        outputs = dict(zip(self.agent.output_names, run["outputs"], strict=True))
+        outputs["log_p"] = run["log_p"]
+        if self._rows_before:
+            tape = tape._replace(row=tape.row + np.uint32(self._rows_before))
+        rows = self._rows[: int(self.world.now["row"])]
+        return Played(tape, rows, {name: x[: self._position] for name, x in outputs.items()})
+
+    def _flush(self) -> None:
+        self._sum_episodes()
+        if self.keeps_steps:
+            self._pieces.append(self._piece())
+        self._rows_before += int(self.world.now["row"])
+        self.world.now["row"] = self._position = self._summed = 0
+        if self.keeps_steps:
+            self._allocate()
+
+    def take_episodes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The return and the length of each trial finished since the last call."""
+        self._sum_episodes()
+        found, self._episodes = self._episodes or [(np.zeros(0), np.zeros(0, int))], []
+        returns, lengths = map(np.concatenate, zip(*found, strict=True))
+        return returns, lengths
+
+    def played(self) -> Played:
+        """All the steps kept. `log_p` means nothing at a step without a free choice."""
+        pieces = [*self._pieces, self._piece()]
+        if len(pieces) == 1:
+            return pieces[0]
+        tapes, rows, outputs = zip(*pieces, strict=True)
+        joined = {name: np.concatenate([part[name] for part in outputs]) for name in outputs[0]}
+        return Played(Tape.join(list(tapes)), np.concatenate(rows), joined)

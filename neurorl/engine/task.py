@@ -1,0 +1,98 @@
+"""How a task is declared."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+END = -1  # the state between trials, whose value is pinned at 0
+Variables = Any  # `t`
+Trial = Any  # the current row of the trials table, with a field for each column
+Response = tuple[int, float, int]  # next state, reward, index of the event
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the trials table. Compiled code sees a label as its index in `labels`.
+
+    labels: None for a number.
+    size: several columns, `name_0`, `name_1`, ..., seen as one array.
+    may_be_empty: an empty label is then -1 and an empty number NaN.
+    read: False for a column that simulations write and replay does not need.
+    shown: False for one that simulations leave out.
+    """
+
+    labels: Sequence[Any] | None = None
+    size: int | None = None
+    may_be_empty: bool = False
+    read: bool = True
+    shown: bool = True
+
+    def headers(self, name: str) -> list[str]:
+        return [name] if self.size is None else [f"{name}_{k}" for k in range(self.size)]
+
+
+class Task:
+    """A task: subclass this and write two plain functions, without `self`.
+
+    `begin(t, trial)` returns the first state, and `respond(t, trial, state, action)` returns
+    `next_state, reward, event`, with END as the next state after a trial's last step. Both serve
+    simulation and replay: where `t.drawing` they first draw what happens and write it into
+    `trial`; otherwise `trial` already holds what the animal met.
+
+    `t` holds `variables()`, the random stream `t.rng`, and `t.now` with the counters `session`,
+    `trial` (within the session) and `step` (within the trial). Setting `t.now.cut_short` truncates
+    the trial. On a task with `n_features`, both functions describe the state that they return in
+    `t.features` and `t.weights`, and `respond` names in `t.earners` the features that earned the
+    reward; each has `n_active` places, and -1 marks an unused one.
+    """
+
+    name: str = "task"
+    states: Sequence[Any] = ()  # a label for each state
+    n_actions: int = 1
+    events: Sequence[str] = ("outcome",)
+    recorded_events: Sequence[str] | None = None  # those that `record` gives signals; None is all
+    columns: Mapping[str, Column] = {}
+    max_steps: int = 1  # a longer trial is truncated
+    row_per_step: bool = False  # whether the trials table has a row for each step of a trial
+    n_features: int = 0  # 0 on a tabular task
+    n_active: int = 0
+    frees: Sequence[str] = ()  # held parameters that this task lets the data constrain
+    defaults: Mapping[str, float] = {}  # replace the learner's defaults
+
+    def __repr__(self) -> str:
+        return f"<task {self.name}>"
+
+    def hook(self, name: str) -> Any:
+        found = inspect.getattr_static(self, name, None)
+        if found is None:
+            raise ValueError(f"The task {self.name} needs a function called {name}.")
+        return getattr(found, "__func__", found)
+
+    @property
+    def n_rows(self) -> int:
+        """The rows that a table of values needs, beside the one for END."""
+        return self.n_features or len(self.states)
+
+    def available(self) -> np.ndarray:
+        """Which actions each state offers: bool, states x actions."""
+        return np.ones((len(self.states), self.n_actions), bool)
+
+    def choice_columns(self) -> Mapping[int, str]:
+        """The column that records the action in each state that has one."""
+        return dict.fromkeys(np.flatnonzero(self.available().sum(axis=1) > 1).tolist(), "choice")
+
+    def variables(self) -> dict[str, Any]:
+        """Numbers and arrays for `t`. Each session starts from fresh copies of the arrays."""
+        return {}
+
+    def transitions(self) -> np.ndarray:
+        """P(next state | state, action), with END last, for rules that are given a model."""
+        raise ValueError(f"The task {self.name} publishes no transition table.")
+
+    def for_table(self, trials: pd.DataFrame) -> "Task":
+        """This task with the labels and sizes that a table's completed trials call for."""
+        return self

@@ -1,0 +1,55 @@
+"""Helpers for rules. Traces, `alpha_neg` and `forget` live here and nowhere else."""
+
+from typing import Any
+
+from neurorl.engine.compiler import unchecked
+from neurorl.engine.dual import matters
+from neurorl.engine.learner import Number, Params, Step
+from neurorl.engine.states import entry, feature, n_features, weight
+
+
+def update(p: Params, table: Any, step: Step, rpe: Number) -> None:
+    """Move the step's entry in a table of states, or of states x actions, by `alpha` * rpe."""
+    reinforce(p, table, step, (p.alpha_neg if rpe < 0 else p.alpha) * rpe)
+    if matters(p.forget) and table.ndim == 2:
+        for other in step.options:
+            rate = p.forget * (other != step.action)  # a branch here would be unpredictable
+            for k in range(n_features(step.state)):
+                at = entry(table, feature(step.state, k), other)
+                table[at] += rate * (p.q0 - table[at])
+
+
+def reinforce(p: Params, table: Any, step: Step, change: Number) -> None:
+    """Add `change` to the step's entry, and to the trial's earlier ones by their traces."""
+    if matters(p.lam):
+        trace = step.trace
+        for k in range(trace.length[0]):
+            table[entry(table, trace.row[k], trace.action[k])] += change * trace.size[k]
+    else:
+        for k in range(n_features(step.state)):
+            at = entry(table, feature(step.state, k), step.action)
+            table[at] += change * weight(step.state, k)
+
+
+def best(table: Any, state: Any, options: Any) -> Number:
+    """The largest value among a state's available actions."""
+    top = table[state, options[0]]
+    for k in range(1, len(options)):
+        top = max(top, table[state, options[k]])
+    return top
+
+
+@unchecked
+def extend_trace(trace: Any, decay: Number, state: Any, action: int) -> None:
+    """Accumulating traces, e ← γλe + x, kept as a list of the entries visited in this trial."""
+    for k in range(trace.length[0]):
+        trace.size[k] *= decay
+    for k in range(n_features(state)):
+        row = feature(state, k)
+        at = trace.place[row, action]
+        if at >= trace.length[0] or trace.row[at] != row or trace.action[at] != action:
+            at = trace.length[0]
+            trace.length[0] += 1
+            trace.place[row, action], trace.row[at], trace.action[at] = at, row, action
+            trace.size[at] = 0.0
+        trace.size[at] += weight(state, k)

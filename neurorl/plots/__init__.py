@@ -1,0 +1,1 @@
+"""Plots of plain tables. Each takes `ax=None` and returns its axes."""

@@ -1,0 +1,42 @@
+"""Columns as arrays, or an error that names the rows."""
+
+import numpy as np
+import pandas as pd
+
+from neurorl.schema.messages import listing, rows_of
+
+_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+
+def require_filled(values: pd.Series, remedy: str) -> None:
+    if values.hasnans:
+        where = rows_of(values, values.isna())
+        raise ValueError(f"Column {values.name!r} is empty in {where}. {remedy}")
+
+
+def numbers_of(values: pd.Series) -> np.ndarray:
+    """Finite numbers, with NaN where a cell is empty. TRUE and FALSE count as 1 and 0."""
+    if pd.api.types.is_numeric_dtype(values):
+        found = values.to_numpy(float, na_value=np.nan)
+        bad = np.isinf(found)
+    else:
+        text = values.astype("str").str.strip().str.lower()
+        found = pd.to_numeric(text, errors="coerce").fillna(text.map(_TRUTHS)).to_numpy(float)
+        bad = ~np.isfinite(found) & values.notna().to_numpy()
+    if bad.any():
+        raise ValueError(
+            f"Column {values.name!r} must hold finite numbers, but has "
+            f"{listing(map(repr, values[bad].unique().tolist()), 4)} in {rows_of(values, bad)}. "
+            "Correct those cells."
+        )
+    return found
+
+
+def truths_of(values: pd.Series, if_empty: bool) -> np.ndarray:
+    found = numbers_of(values)
+    if (bad := ~np.isnan(found) & (found != 0) & (found != 1)).any():
+        raise ValueError(
+            f"Column {values.name!r} must be 0 or 1 (or FALSE or TRUE), but has "
+            f"{found[bad][0]:g} in {rows_of(values, bad)}. Recode it."
+        )
+    return np.where(np.isnan(found), if_empty, found == 1)

@@ -1,0 +1,81 @@
+"""Put a table of trials in the order in which they were run."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neurorl.schema.columns import numbers_of, require_filled
+from neurorl.schema.labels import codes_of, session_order, sorted_labels
+from neurorl.schema.messages import require_column, rows_of
+
+
+class Ordered(NamedTuple):
+    table: pd.DataFrame  # sorted, and with `subject`, `session` and `trial`
+    subjects: list[Any]
+    subject: np.ndarray  # each row's place in `subjects`
+    session: np.ndarray  # counts up through the whole table
+
+
+def changes(*keys: np.ndarray) -> np.ndarray:
+    """True at the first row, and wherever any key differs from the row before."""
+    found = np.zeros(len(keys[0]), bool)
+    found[:1] = True
+    for key in keys:
+        found[1:] |= key[1:] != key[:-1]
+    return found
+
+
+def _codes(table: pd.DataFrame, name: str, order: Callable[..., Any]) -> tuple[Any, np.ndarray]:
+    if name not in table.columns:
+        return [1], np.zeros(len(table), int)
+    values = require_column(table, name)
+    require_filled(values, f"Give every row its {name}.")
+    labels = order(values)
+    return labels, codes_of(values, labels)
+
+
+def put_in_order(table: pd.DataFrame, row_per_step: bool, carry_over: bool) -> Ordered:
+    """Sort by subject, session, trial, and `step` where a trial has several rows."""
+    subjects, subject = _codes(table, "subject", sorted_labels)
+    session = _codes(table, "session", lambda values: session_order(values, carry_over))[1]
+    if carry_over and "session" in table and not pd.api.types.is_numeric_dtype(table["session"]):
+        # Names such as "pre" and "post" may come in another order for each subject.
+        for rows in pd.Series(subject).groupby(subject).indices.values():
+            session[rows] = _codes(table.iloc[rows], "session", lambda x: session_order(x, True))[1]
+    keys, counters = [subject, session], ["trial", "step"] if row_per_step else ["trial"]
+    if row_per_step:
+        require_column(table, "trial")
+    for name in counters:
+        if name in table.columns:
+            require_filled(require_column(table, name), f"Number every {name}, or drop the column.")
+            keys.append(numbers_of(table[name]))
+    if not _is_sorted(keys):
+        order = np.lexsort(keys[::-1])
+        table, keys = table.iloc[order], [key[order] for key in keys]
+    if counters[-1] in table.columns and not (fresh := changes(*keys)).all():
+        repeated = ~fresh | np.append(~fresh[1:], False)
+        absent = " or ".join(name for name in ("subject", "session") if name not in table.columns)
+        remedy = f"If the rows belong to different {absent}s, name that column; else r" * bool(
+            absent
+        )
+        raise ValueError(
+            f"Column {counters[-1]!r} repeats a number within a session, in "
+            f"{rows_of(table, repeated)}. {remedy or 'R'}emove the duplicates or renumber them."
+        )
+    opens = changes(*keys[:2])
+    session = np.cumsum(opens) - 1
+    added: dict[str, Any] = {name: 1 for name in ("subject", "session") if name not in table}
+    if "trial" not in table.columns:
+        added["trial"] = np.arange(1, len(table) + 1) - np.flatnonzero(opens)[session]
+    return Ordered(table.assign(**added), subjects, keys[0], session)
+
+
+def _is_sorted(keys: list[np.ndarray]) -> bool:
+    tied = np.ones(len(keys[0]) - 1, bool)
+    for key in keys:
+        if (tied & (key[1:] < key[:-1])).any():
+            return False
+        tied &= key[1:] == key[:-1]
+    return True

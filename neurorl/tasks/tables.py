@@ -1,0 +1,68 @@
+"""From the engine's codes back to tables with the task's labels."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurorl.engine import Task
+from neurorl.engine.tape import FREE, Tape
+
+BETWEEN_TRIALS = "inter-trial"
+OPTION_SEPARATOR = "|"
+
+
+def _categories(codes: np.ndarray, labels: Sequence[Any]) -> pd.Categorical:
+    places, distinct = pd.factorize(pd.Series(list(labels), dtype=object))
+    narrow = np.append(places, -1).astype(np.int8 if len(distinct) < 127 else np.int32)
+    return pd.Categorical.from_codes(narrow.take(codes), distinct.infer_objects(), validate=False)
+
+
+def _labelled(codes: np.ndarray, labels: Sequence[Any], may_be_empty: bool) -> Any:
+    """Numbers stay numbers, so that users can count with them. The code -1 is an empty cell."""
+    if all(label is None or isinstance(label, Real) for label in labels):
+        return np.array([*labels, *[None] * may_be_empty], float if may_be_empty else None).take(
+            codes
+        )
+    return _categories(codes, labels)
+
+
+def trial_columns(task: Task, rows: np.ndarray) -> dict[str, Any]:
+    found = {}
+    for name, column in task.columns.items():
+        cells = rows[name].reshape(len(rows), -1).T
+        for header, values in zip(column.headers(name), cells, strict=True):
+            if column.shown and column.labels is None:
+                found[header] = values.copy()
+            elif column.shown and column.labels is not None:
+                labelled = _labelled(values, column.labels, column.may_be_empty)
+                is_text = isinstance(labelled, pd.Categorical)
+                found[header] = pd.Series(labelled).astype("str").array if is_text else labelled
+    return found
+
+
+def steps_table(
+    task: Task, tape: Tape, outputs: Mapping[str, np.ndarray], trials: pd.DataFrame
+) -> pd.DataFrame:
+    """One row for each step. `trials` is the table that the tape's rows point into."""
+    states, offered = [*task.states, BETWEEN_TRIALS], task.available()
+    actions: list[Any] = [None] * (len(states) * task.n_actions)
+    options: list[Any] = [None] * len(states)
+    for state, column in task.choice_columns().items():
+        labels = list(task.columns[column].labels or ())
+        actions[state * task.n_actions : state * task.n_actions + len(labels)] = labels
+        options[state] = OPTION_SEPARATOR.join(str(labels[k]) for k in offered[state].nonzero()[0])
+    row, state_codes = tape.row.astype(np.intp), tape.state.astype(np.intp)
+    table = {name: trials[name].array.take(row) for name in ("subject", "session", "trial")} | {
+        "event": _categories(tape.event, task.events),
+        "state": _categories(state_codes, states),
+        "options": _categories(state_codes, options),
+        "action": _labelled(state_codes * task.n_actions + tape.action, actions, may_be_empty=True),
+        "reward": tape.reward,
+        "next_state": _categories(tape.next_state, states),
+    }
+    if "forced" in trials.columns:
+        table["forced"] = np.append(offered.sum(axis=1) > 1, False)[state_codes] & ~tape.has(FREE)
+    return pd.DataFrame({**table, **outputs}, copy=False)
