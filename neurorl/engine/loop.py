@@ -49,12 +49,12 @@ def _feature_list(tape: Any, i: int, which: int) -> Features:
 
 @unchecked
 def _earning_row(tape: Any, i: int) -> Any:
-    return (np.intp(tape.state[i]),)
+    return Features((np.intp(tape.state[i]),), (1.0,))  # type: ignore[arg-type]
 
 
 @unchecked
 def _earning_features(tape: Any, i: int) -> Any:
-    return head(tape.features, (i, EARNERS), tape.lengths[i, EARNERS])
+    return _feature_list(tape, i, EARNERS)
 
 
 @unchecked
@@ -158,7 +158,7 @@ def make_loop(learner: Learner, schema: Schema, features: bool) -> Callable[[int
                     (flags & TERMINAL) != 0,
                     (flags & TRUNCATED) != 0,
                     np.intp(tape.event[i]),  # type: ignore[arg-type]
-                    earners_at(tape, i),
+                    earners_at(tape, i).rows,  # numba will not return a bare view
                     run.trace,
                 )
                 prediction, rpe = learn(p, run.m, step)
