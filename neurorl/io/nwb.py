@@ -1,0 +1,153 @@
+"""Trials, time series and spikes from NWB files, through pynwb."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neurorl.schema.extras import import_extra
+from neurorl.schema.messages import SOURCE, listing, require_known
+
+_AIND = ["animal_response", "rewarded_historyL", "rewarded_historyR"]
+_CONTROL_NAME = re.compile(r"control|isos|reference|(?<!\d)4(05|10|15)(?!\d)", re.IGNORECASE)
+_LONGEST_ISOSBESTIC_NM = 440
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Any]:
+    pynwb = import_extra("pynwb", "nwb")
+    Path(path).stat()
+    if not pynwb.NWBHDF5IO.can_read(str(path)):
+        raise ValueError(f"{path} is not an NWB 2 file, or was cut short. Copy or export it again.")
+    with pynwb.NWBHDF5IO(str(path), "r") as file:
+        yield file.read()
+
+
+def read_nwb_trials(path: str | Path) -> pd.DataFrame:
+    """The trials table's plain columns, with `subject`, `session` (its start) and `trial`."""
+    with _opened(path) as nwb:
+        if nwb.trials is None:
+            raise ValueError(f"{path} has no trials table. Give the trials in a file of their own.")
+        table = nwb.trials.to_dataframe(index=True)
+        keys = {
+            "subject": getattr(nwb.subject, "subject_id", None),
+            "session": nwb.session_start_time.strftime("%Y-%m-%d_%H-%M-%S"),
+            "trial": np.arange(1, len(table) + 1),
+        }
+    table = table[[name for name, x in table.items() if x.dtype != object or _all_scalar(x)]]
+    added = {name: x for name, x in keys.items() if name not in table and x is not None}
+    table = table.assign(**added)[[*added, *table.columns]]
+    table.index = pd.MultiIndex.from_product([[str(path)], keys["trial"]], names=SOURCE)
+    return _with_aind_meanings(table) if set(_AIND) <= set(table.columns) else table
+
+
+def _all_scalar(values: pd.Series) -> bool:
+    return all(map(pd.api.types.is_scalar, values))
+
+
+def _with_aind_meanings(table: pd.DataFrame) -> pd.DataFrame:
+    """The Allen Institute's foraging task keeps rewards and free water in a column for each side.
+
+    Free water draws the mouse to a spout, so such a trial is forced: it teaches, with the water at
+    the chosen spout as its reward, but is not scored as a choice.
+    """
+    response = table["animal_response"]
+    free = table.reindex(columns=["auto_waterL", "auto_waterR"], fill_value=0).eq(1).to_numpy()
+    earned = table[["rewarded_historyL", "rewarded_historyR"]].eq(1).any(axis=1)
+    collected = (free[:, 0] & (response == 0)) | (free[:, 1] & (response == 1))
+    meanings = {
+        "choice": response.mask(response == 2),
+        "reward": (earned | collected).astype(float),
+        "forced": free.any(axis=1).astype(int),
+    }
+    return table.assign(**{name: x for name, x in meanings.items() if name not in table})
+
+
+class _Channel(NamedTuple):
+    series: Any
+    column: int
+    is_control: bool
+
+
+def _channels(nwb: Any) -> dict[str, _Channel]:
+    """Every column of every numeric time series: `name`, or `name:0`, `name:1`, ..."""
+    time_series = import_extra("pynwb", "nwb").TimeSeries
+    every = [x for x in nwb.objects.values() if isinstance(x, time_series)]
+    every = [x for x in every if x.data.dtype.kind in "fiu" and x.data.ndim <= 2]
+    found, names = {}, [x.name for x in every]
+    for series in every:
+        name = series.name
+        name = f"{series.parent.name}/{name}" if names.count(name) > 1 else name
+        width = series.data.shape[1] if series.data.ndim == 2 else 1
+        wavelengths = _excitation(series)
+        for k in range(width):
+            if len(wavelengths) == width:
+                is_control = wavelengths[k] <= _LONGEST_ISOSBESTIC_NM
+            else:
+                is_control = bool(_CONTROL_NAME.search(series.name))
+            found[name if width == 1 else f"{name}:{k}"] = _Channel(series, k, is_control)
+    return dict(sorted(found.items()))
+
+
+def _excitation(series: Any) -> list[float]:
+    """The wavelength of each column, where ndx-fiber-photometry records it."""
+    region = getattr(series, "fiber_photometry_table_region", None)
+    if region is None or "excitation_wavelength_in_nm" not in region.table.colnames:
+        return []
+    return [region.table["excitation_wavelength_in_nm"][row] for row in region.data[:]]
+
+
+def _photometry(channels: Mapping[str, _Channel]) -> list[str]:
+    return [k for k, x in channels.items() if "Photometry" in x.series.neurodata_type]
+
+
+def _roles(path: str | Path, channels: dict[str, _Channel], named: Mapping[str, str]) -> dict:
+    roles = {k: require_known("series", name, channels) for k, name in named.items()}
+    others = [name for name in _photometry(channels) or channels if name not in roles.values()]
+    for role in ("signal", "control"):
+        fitting = [name for name in others if channels[name].is_control == (role == "control")]
+        fitting = [name for name in fitting if name.lower() == role] or fitting
+        if role in roles or (role == "control" and not fitting):
+            continue
+        if len(fitting) != 1:
+            raise ValueError(
+                f"{path}: cannot tell which series is the {role}. It has: "
+                f"{listing(channels, 30) or 'none'}. Name it with --column {role}=SERIES, or "
+                f"columns={{{role!r}: ...}} in read_signal."
+            )
+        roles[role] = fitting[0]
+    return roles
+
+
+def read_nwb_channels(path: str | Path, named: Mapping[str, str]) -> dict[str, pd.Series]:
+    """`signal`, and `control` if there is one, in their units and indexed by their own times."""
+    found = {}
+    with _opened(path) as nwb:
+        channels = _channels(nwb)
+        for role, name in _roles(path, channels, named).items():
+            series, column, _ = channels[name]
+            values = series.get_data_in_units()
+            values = values[:, column] if values.ndim == 2 else values
+            found[role] = pd.Series(values, np.asarray(series.get_timestamps()), float, name)
+    return found
+
+
+def holds_only_spikes(path: str | Path) -> bool:
+    with _opened(path) as nwb:
+        channels = _channels(nwb)
+        return nwb.units is not None and not (_photometry(channels) or "signal" in channels)
+
+
+def read_nwb_spikes(path: str | Path) -> pd.DataFrame:
+    """`unit` and `time` for every spike."""
+    with _opened(path) as nwb:
+        if nwb.units is None or "spike_times" not in nwb.units.colnames:
+            raise ValueError(f"{path} has no units table with spike times.")
+        ragged = nwb.units["spike_times"]
+        counts = np.diff(ragged.data[:].astype(int), prepend=0)
+        units = np.repeat(nwb.units.id[:], counts)
+        return pd.DataFrame({"unit": units, "time": ragged.target.data[:]})
