@@ -1,0 +1,15 @@
+from .aggregates import aggregate as aggregate
+from .checks import EvaluationWarning as EvaluationWarning
+from .improvement import probability_of_improvement as probability_of_improvement
+from .multiplicity import bonferroni as bonferroni
+from .multiplicity import holm as holm
+from .pairs import identical_models as identical_models
+from .pairs import pairwise as pairwise
+from .planning import false_positive_rate as false_positive_rate
+from .planning import power as power
+from .planning import seeds_needed as seeds_needed
+from .scaling import normalise as normalise
+from .scores import Scores as Scores
+from .scores import prepare as prepare
+from .selection import model_selection as model_selection
+from .significance import two_sample as two_sample

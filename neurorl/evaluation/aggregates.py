@@ -1,0 +1,129 @@
+"""Aggregates over tasks (Agarwal et al. 2021), with stratified bootstrap intervals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from neurorl.evaluation.checks import Seed, finite, resamples
+from neurorl.evaluation.resampling import (
+    Strata,
+    batches,
+    bootstrap_interval,
+    check_interval,
+    running_total,
+    warn_of_zero_width,
+)
+from neurorl.evaluation.scores import ScoresLike, as_scores
+
+STATISTICS = ("iqm", "mean", "median", "optimality_gap")
+
+
+class _Aggregates:
+    """One algorithm's statistics, as a function of the weight that a resample gives each run."""
+
+    def __init__(self, cells: Sequence[np.ndarray], optimum: float, over_subjects: bool) -> None:
+        self.strata = strata = Strata(cells)
+        self.scores = np.concatenate(cells)
+        self.order = np.argsort(self.scores, kind="stable")
+        self.ascending = self.scores[self.order]
+        self.rises = np.diff(self.ascending)
+        self.gaps = np.maximum(optimum - self.scores, 0)
+        self.by_task = sparse.csr_array(
+            (self.scores / strata.sizes.min(), (strata.task, np.arange(strata.total)))
+        )
+        self.over_subjects = over_subjects
+        self.mass = strata.total_weight
+        self.quarter = strata.total // 4 * (self.mass / strata.total)
+
+    def __call__(self, weights: np.ndarray) -> np.ndarray:
+        below = running_total(weights[self.order])
+        iqm = self._trimmed_mean(below, self.quarter)
+        means = np.sort((self.by_task @ weights).T.copy())
+        if self.over_subjects:
+            median = self._trimmed_mean(below, (len(below) - 1) // 2)
+        else:
+            median = (means[:, means.shape[1] // 2] + means[:, (means.shape[1] - 1) // 2]) / 2
+        return np.array([iqm, means.mean(axis=1), median, self.gaps @ weights / self.mass])
+
+    def _trimmed_mean(self, below: np.ndarray, cut: float) -> np.ndarray:
+        """Each sorted score keeps the part of its weight that is not within `cut` of either end."""
+        kept = below.clip(cut, self.mass - cut)
+        # Summing by parts, outward from the middle score, keeps far outliers out of the rounding.
+        middle = len(kept) // 2
+        kept[:middle] -= cut
+        kept[middle:] -= self.mass - cut
+        return self.ascending[middle] - self.rises @ kept[:-1] / (self.mass - 2 * cut)
+
+    def variances(self) -> np.ndarray:
+        """Statistics x tasks: the variance of the part of a score that each statistic feels."""
+        below = np.cumsum(self.strata.weights[self.order])
+        ends = np.searchsorted(below, [self.quarter + 1e-7, self.mass - self.quarter - 1e-7])
+        clipped = self.scores.clip(*self.ascending[ends.clip(max=len(below) - 1)])
+        return self.strata.variances(np.array([clipped, self.scores, clipped, self.gaps]))
+
+
+def aggregate(
+    scores: ScoresLike,
+    *,
+    n_resamples: int = 10_000,
+    interval: str = "stretched",
+    confidence: float = 0.95,
+    optimum: float = 1.0,
+    rng: Seed = 0,
+) -> pd.DataFrame:
+    """IQM, mean, median and optimality gap: `name, statistic, estimate, low, high`.
+
+    Every task counts alike, whatever its number of runs. The median is that of the task means, and
+    the gap is the mean shortfall from `optimum`. Scores of subjects are aggregated for each
+    `target` alone, and their median is over subjects. `interval` is "stretched" or "percentile".
+    """
+    found, generator = as_scores(scores), np.random.default_rng(rng)
+    check_interval(interval, confidence)
+    n_resamples = resamples(n_resamples, len(STATISTICS) * len(found.names))
+    optimum = finite("optimum", optimum).item()
+    rows: list[dict[str, Any]] = []
+    for label, pool in found.pools():
+        of = {name: _Aggregates(cells, optimum, found.paired) for name, cells in pool.items()}
+        resampled = _resample(of, n_resamples, generator)
+        for name, statistics in of.items():
+            strata = statistics.strata
+            estimate = statistics(strata.weights[:, None])[:, 0]
+            ends = bootstrap_interval(
+                estimate,
+                resampled[name],
+                statistics.variances(),
+                strata.sizes,
+                interval,
+                confidence,
+            )
+            ends[:, -1] = ends[:, -1].clip(min=0)
+            rows += [
+                {**label, "name": name, "statistic": kind, "estimate": x, "low": low, "high": high}
+                for kind, x, low, high in zip(STATISTICS, estimate, *ends, strict=True)
+            ]
+    summary = pd.DataFrame(rows)
+    # A gap of exactly 0 only says that every score is past the optimum.
+    past = (summary["statistic"] == "optimality_gap") & (summary["estimate"] == 0)
+    warn_of_zero_width(summary[~past], "the {statistic} of {name}")
+    return summary
+
+
+def _resample(
+    of: dict[Any, _Aggregates], n_resamples: int, rng: np.random.Generator
+) -> dict[Any, np.ndarray]:
+    """Names with the same layout share their draws: subjects must, and it does runs no harm."""
+    resampled = {name: np.empty((len(STATISTICS), n_resamples)) for name in of}
+    alike: dict[bytes, list[Any]] = {}
+    for name, statistics in of.items():
+        alike.setdefault(statistics.strata.sizes.tobytes(), []).append(name)
+    for names in alike.values():
+        strata = of[names[0]].strata
+        for batch in batches(n_resamples, strata.total):
+            weights = strata.draw(batch.stop - batch.start, rng)
+            weights *= strata.weights[:, None]
+            for name in names:
+                resampled[name][:, batch] = of[name](weights)
+    return resampled

@@ -1,0 +1,85 @@
+"""The probability of improvement (Agarwal et al. 2021), and its test across tasks."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from neurorl.evaluation.checks import Seed, one_of, resamples, share
+from neurorl.evaluation.multiplicity import CORRECTIONS
+from neurorl.evaluation.pairs import winners
+from neurorl.evaluation.resampling import (
+    batches,
+    bootstrap_interval,
+    check_interval,
+    warn_of_zero_width,
+)
+from neurorl.evaluation.scores import ScoresLike, as_scores, runs_by_name
+from neurorl.evaluation.wins import Duel, Ranked, counts_before
+
+
+def probability_of_improvement(
+    scores: ScoresLike,
+    pairs: Sequence[tuple[Any, Any]] | None = None,
+    *,
+    n_resamples: int = 2000,
+    interval: str = "stretched",
+    confidence: float = 0.95,
+    correction: str = "holm",
+    rng: Seed = 0,
+) -> pd.DataFrame:
+    """The chance that a run of `a` beats a run of `b` on a random task, with ties as half.
+
+    Gives `a, b, estimate, low, high` for `pairs`, by default all. The scale of each task's scores
+    does not matter. `p` is from the Mann-Whitney test stratified by task, and `better` names the
+    winner where `p_adjusted` is at most 1 - `confidence`.
+    """
+    pool, generator = runs_by_name(as_scores(scores)), np.random.default_rng(rng)
+    check_interval(interval, confidence)
+    adjust = CORRECTIONS[one_of("correction", correction, CORRECTIONS)]
+    pairs = chosen_pairs(list(pool), pairs)
+    runs = {name: Ranked(cells) for name, cells in pool.items() if any(name in x for x in pairs)}
+    duels = [Duel(runs[a], runs[b]) for a, b in pairs]
+    resampled = np.empty((len(pairs), resamples(n_resamples, len(pairs))))
+    for batch in batches(n_resamples, max((x.total for x in runs.values()), default=1)):
+        counts = {name: x.draw(batch.stop - batch.start, generator) for name, x in runs.items()}
+        before = {name: counts_before(counts[name]) for name in {b for _, b in pairs}}
+        for row, (a, b) in enumerate(pairs):
+            resampled[row, batch] = duels[row].resampled(counts[a], before[b]).mean(axis=0)
+    rows = []
+    for pair, duel, drawn in zip(pairs, duels, resampled, strict=True):
+        x, y, estimate = duel.x, duel.y, duel.observed().mean()
+        variances = np.r_[x.variances(duel.beaten), y.variances(Duel(y, x).beaten)]
+        sizes = np.r_[x.sizes, y.sizes]
+        ends = bootstrap_interval(estimate, drawn, variances, sizes, interval, confidence)
+        rows.append((*pair, estimate, *ends.clip(0, 1), _stratified_p(x, y, estimate)))
+    table = pd.DataFrame(rows, columns=["a", "b", "estimate", "low", "high", "p"])
+    table["p_adjusted"] = adjust(table["p"])
+    table["better"] = winners(table, table["estimate"] - 0.5, 1 - share("confidence", confidence))
+    warn_of_zero_width(table, "{a} over {b}")
+    return table
+
+
+def chosen_pairs(
+    names: list[Any], pairs: Sequence[tuple[Any, Any]] | None
+) -> list[tuple[Any, Any]]:
+    if pairs is None:
+        return list(combinations(names, 2))
+    if not all(isinstance(x, tuple | list) and len(x) == 2 and x[0] != x[1] for x in pairs):
+        raise ValueError(f"pairs must be a list of two different names each; got {pairs!r}.")
+    return [(one_of("algorithm", a, names), one_of("algorithm", b, names)) for a, b in pairs]
+
+
+def _stratified_p(x: Ranked, y: Ranked, estimate: float) -> float:
+    """The normal law of the mean of U / (n_x n_y) over tasks, corrected for ties and continuity."""
+    if min(x.sizes.min(), y.sizes.min()) < 2:
+        return np.nan
+    tied = (np.unique_counts(np.r_[a, b]).counts for a, b in zip(x.cells, y.cells, strict=True))
+    ties = np.array([(counts.astype(float) ** 3 - counts).sum() for counts in tied])
+    n, duels = x.sizes + y.sizes, x.sizes * y.sizes
+    spread = np.sqrt(((n + 1 - ties / (n * (n - 1))) / (12 * duels)).sum())
+    lead = abs(estimate - 0.5) * len(n) - 0.5 / duels.min()
+    return 2 * special.ndtr(-lead / spread) if lead > 0 else 1.0

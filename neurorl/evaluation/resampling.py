@@ -1,0 +1,114 @@
+"""The stratified bootstrap. A resample is a column of counts: how often each run was drawn."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from neurorl.evaluation.checks import EvaluationWarning, in_words, one_of, share
+
+_BATCH = 2**16  # numbers in one batch, so that it stays in the processor's cache
+
+
+def batches(total: int, size_of_one: int) -> Iterator[slice]:
+    width = max(_BATCH // size_of_one, min(32, 2**23 // size_of_one), 1)
+    return (slice(start, min(start + width, total)) for start in range(0, total, width))
+
+
+class Strata:
+    """The layout of one algorithm's runs, task after task."""
+
+    def __init__(self, cells: Sequence[np.ndarray]) -> None:
+        self.sizes = np.array([len(cell) for cell in cells])
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self.total = int(self.sizes.sum())
+        self.task = np.repeat(np.arange(len(cells)), self.sizes)
+        self.weights = self.sizes.min() / self.sizes[self.task]  # every task counts alike
+        self.total_weight = len(cells) * self.sizes.min()
+
+    def as_observed(self) -> np.ndarray:
+        return np.ones((self.total, 1))
+
+    def draw(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
+        """Runs x resamples."""
+        uniform = rng.random((self.total, n_resamples))
+        uniform *= self.sizes[self.task, None]
+        drawn = uniform.astype(np.intp)
+        drawn += self.starts[self.task, None]
+        drawn *= n_resamples
+        drawn += np.arange(n_resamples)
+        return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+
+    def variances(self, values: np.ndarray) -> np.ndarray:
+        """Each task's sample variance, along the last axis."""
+        shifted = values - values[..., self.starts[self.task]]  # exactly 0 for a constant
+        means = np.add.reduceat(shifted, self.starts, axis=-1) / self.sizes
+        squares = np.add.reduceat((shifted - means[..., self.task]) ** 2, self.starts, axis=-1)
+        return squares / np.maximum(self.sizes - 1, 1)
+
+
+def running_total(rows: np.ndarray) -> np.ndarray:
+    """`cumsum` down the rows, in place. NumPy's own is slower: it goes column by column."""
+    block = max(int(len(rows) ** 0.5), 1)
+    for k in range(1, block):
+        rows[k::block] += rows[k - 1 : -1 : block]
+    for start in range(block, len(rows), block):
+        rows[start : start + block] += rows[start - 1]
+    return rows
+
+
+def check_interval(interval: str, confidence: float) -> None:
+    one_of("interval", interval, ("stretched", "percentile"))
+    share("confidence", confidence)
+
+
+def stretch(variances: np.ndarray, sizes: np.ndarray, confidence: float) -> np.ndarray:
+    """How much a percentile interval is too narrow.
+
+    Resampling shrinks a variance by (n - 1) / n and takes it as known. This undoes the first, and
+    swaps the normal quantile for Student's at Satterthwaite's degrees of freedom.
+    """
+    terms = variances / sizes
+    terms = np.where(
+        terms.any(axis=-1, keepdims=True), terms, np.arange(len(sizes)) == sizes.argmin()
+    )
+    terms /= terms.sum(axis=-1, keepdims=True)
+    freedom = 1 / (terms**2 / (sizes - 1)).sum(axis=-1)
+    shrinkage = (terms * (sizes - 1) / sizes).sum(axis=-1)
+    upper = (1 + confidence) / 2
+    return special.stdtrit(freedom, upper) / special.ndtri(upper) / np.sqrt(shrinkage)
+
+
+def bootstrap_interval(
+    estimate: np.ndarray,
+    resampled: np.ndarray,
+    variances: np.ndarray,
+    sizes: np.ndarray,
+    interval: str,
+    confidence: float,
+) -> np.ndarray:
+    """Lower and upper ends for statistics x resamples. A task with one run leaves them empty."""
+    if sizes.min() < 2:
+        return np.full((2, *np.shape(estimate)), np.nan)
+    resampled.sort(axis=-1)  # quicker than the selection that `quantile` would make
+    ends = np.quantile(resampled, [(1 - confidence) / 2, (1 + confidence) / 2], axis=-1)
+    reach = np.where(np.isclose(ends, estimate, rtol=1e-12, atol=0), 0, ends - estimate)
+    return estimate + reach * (
+        stretch(variances, sizes, confidence) if interval == "stretched" else 1
+    )
+
+
+def warn_of_zero_width(table: pd.DataFrame, label: Any) -> None:
+    """`label` formats a row's fields."""
+    flat = table[table["low"] == table["high"]]
+    if len(flat):
+        which = in_words(label.format(**row) for row in flat.to_dict("records"))
+        warnings.warn(
+            f"The interval has no width for {which}: the scores that enter it never vary, "
+            "which does not show that they cannot.",
+            EvaluationWarning,
+            stacklevel=3,
+        )

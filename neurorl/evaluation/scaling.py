@@ -1,0 +1,75 @@
+"""Put the scores of different tasks on one scale."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+import pandas as pd
+
+from neurorl.evaluation.checks import in_words, one_of
+from neurorl.evaluation.grid import Curves
+from neurorl.evaluation.scores import Scores, ScoresLike, as_scores
+from neurorl.evaluation.table import ONLY_GROUP, from_arrays
+
+Bounds: TypeAlias = str | pd.DataFrame | Mapping[Any, Any]
+
+
+def bounds_by_task(scores: Scores, bounds: Bounds) -> dict[Any, tuple[float, float]]:
+    """From "range", `{task: (low, high)}`, or a table of `task, low, high`."""
+    group = scores.keys.group
+    if isinstance(bounds, str):
+        one_of("normalisation", bounds, ["range"])
+        pooled = {task: np.concatenate(list(x.values())) for task, x in scores.values.items()}
+        return {task: (x.min(), x.max()) for task, x in pooled.items()}
+    if isinstance(bounds, pd.DataFrame):
+        if not {group, "low", "high"} <= set(bounds.columns) or bounds[group].duplicated().any():
+            raise ValueError(
+                f"Reference scores need the columns {group}, low and high, and one row a {group}."
+            )
+        bounds = {task: ends for task, *ends in bounds[[group, "low", "high"]].itertuples(False)}
+    if absent := [task for task in scores.groups if task not in bounds]:
+        raise ValueError(
+            f"There are no reference scores for the {group} {in_words(map(repr, absent))}. "
+            f"Add them, or remove that {group}."
+        )
+    found = {}
+    for task in scores.groups:
+        ends = pd.to_numeric(np.ravel(bounds[task]), errors="coerce")
+        if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] >= ends[1]:
+            raise ValueError(
+                f"The reference scores of {task!r} must be two numbers, low and then a greater "
+                f"high; got {bounds[task]!r}."
+            )
+        found[task] = float(ends[0]), float(ends[1])
+    return found
+
+
+@overload
+def normalise(scores: Scores, reference: Bounds = ...) -> Scores: ...
+@overload
+def normalise(scores: Mapping[Any, Any], reference: Bounds = ...) -> pd.DataFrame: ...
+def normalise(scores: ScoresLike, reference: Bounds = "range") -> Scores | pd.DataFrame:
+    """The table with (score - low) / (high - low) on each task.
+
+    `reference` is `{task: (low, high)}` or a table of `task, low, high`, such as random and human
+    play. "range" takes the lowest and highest run on each task, so it depends on who takes part; a
+    task on which all score alike then gives everyone 0.5.
+    """
+    found = as_scores(scores)
+    bounds, group = bounds_by_task(found, reference), found.keys.group
+    shift = {x: low - 0.5 * (low == high) for x, (low, high) in bounds.items()}
+    width = {x: high - low or 1.0 for x, (low, high) in bounds.items()}
+
+    def rescaled(table: pd.DataFrame) -> pd.DataFrame:
+        tasks = table[group] if group in table else pd.Series(ONLY_GROUP, table.index)
+        low, span = (tasks.map(x).to_numpy(float) for x in (shift, width))
+        return table.assign(score=(pd.to_numeric(table["score"]) - low) / span)
+
+    if not isinstance(scores, Scores):
+        return rescaled(scores if isinstance(scores, pd.DataFrame) else from_arrays(scores))
+    curves = {
+        task: Curves(steps, {name: (x - shift[task]) / width[task] for name, x in runs.items()})
+        for task, (steps, runs) in found.curves.items()
+    }
+    return replace(found, table=rescaled(found.table), curves=curves)

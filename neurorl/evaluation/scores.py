@@ -1,0 +1,167 @@
+"""Scores in the one form that every method reads."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from neurorl.evaluation.checks import EvaluationWarning, in_words, one_of
+from neurorl.evaluation.grid import Curves, Log, on_one_grid
+from neurorl.evaluation.table import (
+    ONLY_GROUP,
+    Keys,
+    as_numbers,
+    from_arrays,
+    keys_of,
+    natural_order,
+    settle_nonfinite,
+    sort_rows,
+)
+
+
+@dataclass(repr=False)
+class Scores:
+    """Checked scores, one for each run or subject. Make them with `prepare`."""
+
+    keys: Keys
+    table: pd.DataFrame  # sorted by group, name and unit
+    rows: dict[Any, dict[Any, slice]]  # by group, then by name
+    curves: dict[Any, Curves] = field(default_factory=dict)  # by task, if there were steps
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.values = self.split("score")
+        self.groups = list(self.rows)
+        self.names = sorted({x for names in self.rows.values() for x in names}, key=natural_order)
+        self.paired = self.keys.unit == "subject"
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.notes, repr(self.table)])
+
+    def split(self, column: str) -> dict[Any, dict[Any, np.ndarray]]:
+        """A column's values by group, then by name."""
+        values = self.table[column].to_numpy()
+        return {
+            group: {name: values[rows] for name, rows in names.items()}
+            for group, names in self.rows.items()
+        }
+
+    def pools(self) -> Iterator[tuple[dict[str, Any], dict[Any, list[np.ndarray]]]]:
+        """What to aggregate, with its label: all tasks at once, but each target alone."""
+        if self.paired:
+            for group, values in self.values.items():
+                yield {self.keys.group: group}, {name: [x] for name, x in values.items()}
+        else:
+            yield {}, {name: [x[name] for x in self.values.values()] for name in self.names}
+
+
+ScoresLike: TypeAlias = Scores | pd.DataFrame | Mapping[Any, Any]
+
+
+def prepare(
+    scores: ScoresLike, *, nonfinite: str | float = "error", curve_score: str = "final"
+) -> Scores:
+    """Check a table, or rliable's `{name: runs x tasks}`. Every method takes the result.
+
+    nonfinite: NaN and infinite scores are an "error", count as the "worst" score on their task or
+        as a given number, or "drop" their run.
+    curve_score: with a column `step`, a run scores its "final" value or its "mean" over training.
+    """
+    if isinstance(scores, Scores):
+        return scores
+    one_of("curve_score", curve_score, ("final", "mean"))
+    if not isinstance(scores, pd.DataFrame | Mapping):
+        raise ValueError(
+            f"Scores must be a DataFrame or {{name: runs x tasks}}; got {type(scores).__name__}."
+        )
+    table = scores if isinstance(scores, pd.DataFrame) else from_arrays(scores)
+    keys = keys_of(table)
+    if keys.group not in table:
+        table = table.assign(**{keys.group: ONLY_GROUP})
+    if "step" in table:
+        table = table.assign(step=as_numbers(table, keys, "step", "Give every row its step."))
+    table, notes = settle_nonfinite(table, keys, nonfinite)
+    table, codes = sort_rows(table, keys)
+    starts = _starts(codes)
+    # A log's other columns change along it, so its last row stands for the run.
+    runs = table.iloc[starts[1:] - 1]
+    found = Scores(keys, runs, _cells(runs, keys, codes[:2, starts[:-1]]), notes=notes)
+    if found.paired:
+        require_same_units(found)
+    else:
+        _require_same_tasks(found)
+    return _from_logs(found, table, starts, curve_score) if len(runs) < len(table) else found
+
+
+def as_scores(scores: ScoresLike) -> Scores:
+    """For methods that return a bare table, and so have no other place for the notes."""
+    found = prepare(scores)
+    for note in [] if found is scores else found.notes:
+        warnings.warn(note, EvaluationWarning, stacklevel=3)
+    return found
+
+
+def _starts(codes: np.ndarray) -> np.ndarray:
+    """Where each stretch of equal codes starts, and where the last one ends."""
+    return np.flatnonzero(np.r_[True, np.diff(codes).any(axis=0), True])
+
+
+def _cells(runs: pd.DataFrame, keys: Keys, codes: np.ndarray) -> dict[Any, dict[Any, slice]]:
+    starts = _starts(codes)
+    groups, names = (runs[key].iloc[starts[:-1]].tolist() for key in (keys.group, keys.name))
+    rows: dict[Any, dict[Any, slice]] = {}
+    for group, name, ends in zip(groups, names, pairwise(starts), strict=True):
+        rows.setdefault(group, {})[name] = slice(*ends)
+    return rows
+
+
+def _require_same_tasks(scores: Scores) -> None:
+    kind, group, _ = scores.keys
+    for name in scores.names:
+        if absent := [task for task, names in scores.rows.items() if name not in names]:
+            raise ValueError(
+                f"The {kind} {name!r} has no rows for the {group} {in_words(map(repr, absent))}. "
+                f"Check the spelling, add those runs, or remove that {group} for every {kind}."
+            )
+
+
+def require_same_units(scores: Scores) -> None:
+    kind, group, unit = scores.keys
+    for label, units in scores.split(unit).items():
+        everyone = set().union(*(x.tolist() for x in units.values()))
+        for name, present in units.items():
+            if absent := sorted(everyone - set(present.tolist()), key=natural_order):
+                raise ValueError(
+                    f"The {kind} {name!r} has no row for the {unit} {in_words(map(repr, absent))} "
+                    f"under the {group} {label!r}. Pairing needs every {unit} under every {kind}: "
+                    f"add those rows, or remove that {unit} from the {group}."
+                )
+
+
+def _from_logs(runs: Scores, table: pd.DataFrame, starts: np.ndarray, curve_score: str) -> Scores:
+    steps, values = (np.split(table[x].to_numpy(), starts[1:-1]) for x in ("step", "score"))
+    every = list(map(Log, runs.table[runs.keys.unit].tolist(), steps, values))
+    curves, notes, score = {}, list(runs.notes), []
+    for task, names in runs.rows.items():
+        logs = {name: every[rows] for name, rows in names.items()}
+        curves[task], cut_short = on_one_grid(task, logs)
+        notes += cut_short
+        first, last = curves[task].steps[[-1 if curve_score == "final" else 0, -1]]
+        score += [log.mean_between(first, last) for name in logs for log in logs[name]]
+    return Scores(
+        runs.keys, runs.table.drop(columns="step").assign(score=score), runs.rows, curves, notes
+    )
+
+
+def runs_by_name(scores: Scores) -> dict[Any, list[np.ndarray]]:
+    """Each algorithm's runs on each task, for the methods that take runs as independent."""
+    if scores.paired:
+        raise ValueError(
+            "This method compares independent runs, but these are the same subjects under each "
+            "model. Use compare or model_selection, which keep them paired."
+        )
+    return next(scores.pools())[1]

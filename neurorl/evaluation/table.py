@@ -1,0 +1,180 @@
+"""Check a table of scores and put its rows in one order."""
+
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neurorl.evaluation.checks import counted, in_words
+
+ONLY_GROUP = "all"  # the task or target of a table that names none
+MAX_NAMES = 200
+
+
+class Keys(NamedTuple):
+    """The columns that say whose score a row holds."""
+
+    name: str  # algorithm or model
+    group: str  # task or target
+    unit: str  # run or subject
+
+
+def from_arrays(arrays: Mapping[Any, Any]) -> pd.DataFrame:
+    """rliable's `{name: runs x tasks}`. One axis is runs alone, and a third is steps."""
+    parts = []
+    for name, given in arrays.items():
+        try:
+            values = np.asarray(given, float)
+        except (TypeError, ValueError):
+            values = np.empty(0)
+        if not 1 <= values.ndim <= 3 or not values.size:
+            raise ValueError(
+                f"The scores of {name!r} must be an array of numbers, runs x tasks. For unequal "
+                "numbers of runs, give a table with the columns algorithm, task, run and score."
+            )
+        places = np.indices(values.shape).reshape(values.ndim, -1)
+        part = dict(zip(("run", "task", "step"), places, strict=False))
+        if isinstance(given, pd.DataFrame):
+            part["task"] = given.columns[part["task"]]
+        parts.append(pd.DataFrame({"algorithm": [name] * values.size, **part}))
+        parts[-1]["score"] = values.ravel()
+    if len({part.shape[1] for part in parts}) != 1:
+        raise ValueError("Give one array of scores for each algorithm, all with the same axes.")
+    return pd.concat(parts, ignore_index=True)
+
+
+def keys_of(table: pd.DataFrame) -> Keys:
+    source = f"{table.index[0][0]}: " if _knows_lines(table) and len(table) else ""
+    if table.columns.has_duplicates:
+        repeated = table.columns[table.columns.duplicated()][0]
+        raise ValueError(f"{source}Several columns are called {repeated!r}. Keep one.")
+
+    def first(*names: str, otherwise: str = "") -> str:
+        if found := next((name for name in names if name in table.columns), otherwise):
+            return found
+        raise ValueError(
+            f"{source}There is no column {' or '.join(map(repr, names))}; the columns are "
+            f"{in_words(table.columns, 30)}. Scores need algorithm, task, run and score, or "
+            "model, target, subject and score. Rename yours, or use --column OURS=THEIRS."
+        )
+
+    name = first("algorithm", "model")
+    unit = first("run", "subject") if name == "algorithm" else first("subject", "run")
+    groups = ("task", "target") if unit == "run" else ("target", "task")
+    first("score")
+    if table.empty:
+        raise ValueError("The table of scores has no rows.")
+    return Keys(name, first(*groups, otherwise=groups[0]), unit)
+
+
+def _knows_lines(table: pd.DataFrame) -> bool:
+    return list(table.index.names) == ["file", "line"]
+
+
+def describe_rows(table: pd.DataFrame, keys: Keys, which: Any) -> str:
+    """Where some rows are, and whose the first one is."""
+    rows = table[np.asarray(which)]
+    whose = ", ".join(f"{key} {rows[key].iloc[0]}" for key in (*keys, "step") if key in rows)
+    plural = len(rows) > 1
+    if _knows_lines(table):
+        lines = in_words(rows.index.get_level_values("line"))
+        where = f"line{'s' * plural} {lines} of {in_words(rows.index.unique('file'))}"
+    else:
+        where = f"row{'s' * plural} {in_words(rows.index)}"
+    return f"{where} ({'the first is ' * plural}{whose})"
+
+
+def natural_order(label: Any) -> tuple[Any, ...]:
+    """Run 10 follows run 9, whether they are numbers or text."""
+    if isinstance(label, Real):
+        return ["", label, ""], ""
+    pieces = re.split(r"(\d+)", str(label))
+    return [int(x) if k % 2 else x.lower() for k, x in enumerate(pieces)], str(label)
+
+
+def _places(values: pd.Series) -> np.ndarray:
+    codes, labels = pd.factorize(values)
+    keys = [natural_order(label) for label in labels.tolist()]
+    return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))[codes]
+
+
+def as_numbers(table: pd.DataFrame, keys: Keys, column: str, remedy: str = "") -> np.ndarray:
+    """Text is always an error; NaN and infinity are if there is a `remedy`."""
+    values = pd.to_numeric(table[column], errors="coerce").to_numpy(float, na_value=np.nan)
+    if (text := np.isnan(values) & table[column].notna().to_numpy()).any():
+        raise ValueError(
+            f"Column {column!r} must hold numbers, but has {table[column][text].iloc[0]!r} in "
+            f"{describe_rows(table, keys, text)}. Correct those cells."
+        )
+    if remedy and (bad := ~np.isfinite(values)).any():
+        where = describe_rows(table, keys, bad)
+        raise ValueError(f"Column {column!r} is empty, NaN or infinite in {where}. {remedy}")
+    return values
+
+
+def sort_rows(table: pd.DataFrame, keys: Keys) -> tuple[pd.DataFrame, np.ndarray]:
+    """Sort by group, name, unit and step. Also gives each row's codes for the first three."""
+    for key in keys:
+        if table[key].hasnans:
+            where = describe_rows(table, keys, table[key].isna())
+            raise ValueError(f"Column {key!r} is empty in {where}. Give every row its {key}.")
+    codes = np.array([_places(table[key]) for key in (keys.group, keys.name, keys.unit)])
+    if (n_names := codes[1].max() + 1) > MAX_NAMES:
+        raise ValueError(
+            f"Column {keys.name!r} has {n_names:,} names, and at most {MAX_NAMES} can be compared "
+            "pair by pair. Check that it is the right column, or compare a selection."
+        )
+    columns = [*codes, *([table["step"].to_numpy()] if "step" in table else [])]
+    order = np.lexsort(columns[::-1])
+    same = np.all([np.diff(column[order]) == 0 for column in columns], axis=0)
+    if same.any():
+        repeated = np.zeros(len(table), bool)
+        repeated[order[1:][same]] = repeated[order[:-1][same]] = True
+        raise ValueError(
+            f"There are duplicate scores in {describe_rows(table, keys, repeated)}. Keep one row "
+            f"for each {keys.name}, {keys.group} and {keys.unit}: remove copies, give separate "
+            f"{keys.unit}s their own labels, or add a column 'step' if this is a training log."
+        )
+    return table.iloc[order], codes[:, order]
+
+
+def settle_nonfinite(
+    table: pd.DataFrame, keys: Keys, policy: str | float
+) -> tuple[pd.DataFrame, list[str]]:
+    """Replace or drop NaN and infinite scores as the caller chose, with a note that says so."""
+    if policy not in ("error", "drop", "worst") and not (
+        isinstance(policy, Real) and np.isfinite(policy)
+    ):
+        raise ValueError(f"nonfinite must be 'error', 'worst', 'drop' or a number; got {policy!r}.")
+    remedy = (
+        "Correct those cells, or set nonfinite (--nonfinite) to 'worst' for the lowest score on "
+        f"that {keys.group}, to a number, or to 'drop', which flatters whatever diverged."
+    )
+    score = as_numbers(table, keys, "score", remedy * (policy == "error"))
+    table, bad = table.assign(score=score), ~np.isfinite(score)
+    if not bad.any():
+        return table, []
+    found = f"Scores were NaN or infinite in {describe_rows(table, keys, bad)}"
+    if policy == "drop":
+        # A subject goes under every model, so that the rest stay paired.
+        owner = [table[key].to_numpy() for key in (keys[1:] if keys.unit == "subject" else keys)]
+        whole_units = pd.Series(bad).groupby(owner, dropna=False)
+        kept = table[~whole_units.transform("any").to_numpy()]
+        dropped = counted(int(whole_units.any().sum()), keys.unit)
+        note = f"{found}. Dropping them took out {dropped}, which flatters whatever diverged."
+    else:
+        lowest = table["score"].mask(bad).groupby(table[keys.group].to_numpy()).transform("min")
+        kept = table.assign(score=np.where(bad, lowest if policy == "worst" else policy, score))
+        kept = kept[kept["score"].notna()]
+        floor = f"the lowest score on their {keys.group}" if policy == "worst" else policy
+        note = f"{found}. They count as {floor}."
+    cells = [keys.name, keys.group]
+    if len(kept[cells].drop_duplicates()) < len(table[cells].drop_duplicates()):
+        raise ValueError(
+            f"{found}, which leaves some {keys.name} no score on a {keys.group}. "
+            "Set nonfinite to the number that a failure should count as."
+        )
+    return kept, [note]

@@ -1,0 +1,192 @@
+"""Say in plain words what the tests found. Every claim of a win is read from the test's table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neurorl.evaluation.checks import counted, in_words
+from neurorl.evaluation.planning import power, seeds_needed
+from neurorl.evaluation.scores import Scores
+from neurorl.evaluation.significance import TESTS, uses_pairs
+
+ENOUGH_POWER = 0.8
+
+
+class Plan(NamedTuple):
+    """How the comparison was made."""
+
+    test: str
+    correction: str
+    alpha: float
+    effect_size: float  # the smallest that matters, for power
+
+
+def p_in_words(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {p:.{3 if 0.045 < p < 0.055 else 2}g}"
+
+
+def ranking(leads: Mapping[Any, float], pairs: pd.DataFrame) -> list[Any]:
+    """Best first: by the fewest defeats in the tests, then by the given estimate."""
+    defeats = dict.fromkeys(leads, 0)
+    for a, b, better in pairs[["a", "b", "better"]].dropna().itertuples(index=False):
+        defeats[b if better == a else a] += 1
+    return sorted(leads, key=lambda name: (defeats[name] > 0, -leads[name]))
+
+
+def _standing(
+    best: Any, order: Sequence[Any], pairs: pd.DataFrame, pronoun: str = "It"
+) -> tuple[list[str], bool]:
+    """How the leader fared against each rival, and whether any contest is still open."""
+    contests = {
+        row.b if row.a == best else row.a: row
+        for row in pairs.itertuples()
+        if best in (row.a, row.b)
+    }
+    found: dict[str, list[str]] = {"beats": [], "cannot be told apart from": [], "loses to": []}
+    untested = []
+    for rival in (name for name in order if name != best):
+        row = contests[rival]
+        if np.isnan(row.p_adjusted):
+            untested.append(rival)
+            continue
+        undecided = pd.isna(row.better)
+        how = (
+            "cannot be told apart from"
+            if undecided
+            else "beats"
+            if row.better == best
+            else "loses to"
+        )
+        found[how].append(f"{rival} ({p_in_words(row.p_adjusted)})")
+    sentences = [
+        f"{pronoun} {how} {in_words(rivals, 10)}." for how, rivals in found.items() if rivals
+    ]
+    if untested and sentences:
+        sentences.append(f"One run is too few to test it against {in_words(untested)}.")
+    return sentences, bool(found["cannot be told apart from"])
+
+
+def _method(title: str, over: str, plan: Plan, n_tests: int) -> str:
+    how = "not adjusted" if plan.correction == "none" else f"{plan.correction.title()}-adjusted"
+    adjusted = f", {how} for {n_tests} pairs" * (n_tests > 1)
+    return f"P-values are from {title} over {over}{adjusted}."
+
+
+def _sizes(sizes: Sequence[int], unit: str) -> str:
+    least, most = min(sizes), max(sizes)
+    return counted(most, unit) if least == most else f"{least:,} to {most:,} {unit}s"
+
+
+def _power(scores: Scores, plan: Plan, sizes: Sequence[int], n_tests: int, open_: bool) -> str:
+    """For the effect that was named beforehand: power at the observed one only restates p."""
+    options: dict[str, Any] = {
+        "alpha": plan.alpha / (1 if plan.correction == "none" else n_tests),
+        "paired": uses_pairs(plan.test, scores.paired),
+    }
+    n, unit = min(size for size in sizes if size > 1), scores.keys.unit
+    chance = power(plan.effect_size, n, **options)
+    percent = "over 99%" if chance > 0.99 else f"{chance:.0%}"
+    words = (
+        f"{counted(n, unit)} give a t-test {percent} power for a difference of "
+        f"{plan.effect_size:g} SD"
+    )
+    if chance >= ENOUGH_POWER:
+        return f"These {words}."
+    needed = seeds_needed(plan.effect_size, ENOUGH_POWER, **options)
+    opening = f"There are too few {unit}s to conclude that the undecided pairs are alike:"
+    return f"{opening if open_ else 'These'} {words}; {ENOUGH_POWER:.0%} takes {needed:,}."
+
+
+def _one_only(unit: str) -> str:
+    return f"One {unit} gives estimates without tests or intervals: too few {unit}s to conclude."
+
+
+def group_verdict(
+    scores: Scores, group: Any, merged: Mapping[Any, list[Any]], pairs: pd.DataFrame, plan: Plan
+) -> str:
+    """The verdict on one task or target. `pairs` holds its rows alone."""
+    kind, _, unit = scores.keys
+    values = {name: scores.values[group][name] for name in merged}
+    order = ranking({name: x.mean() for name, x in values.items()}, pairs)
+    best, sizes = order[0], [len(x) for x in values.values()]
+    mean, n_tests = values[best].mean(), int(pairs["p"].count())
+    sentences, still_open = _standing(best, order, pairs, "Each" if merged[best][1:] else "It")
+    leaders, joint = in_words(merged[best], 20), len(merged[best]) > 1
+    score = f"a mean score of {mean:.4g}"
+    if len(order) == 1:
+        opening = f"{best} has {score}, and there is no distinct {kind} to test it against."
+    elif (pairs["better"] == best).sum() == len(order) - 1:
+        opening = f"{leaders} {'are jointly' if joint else 'is'} best, with {score}."
+    else:
+        opening = f"No {kind} is clearly best. {leaders} lead{'s' * (not joint)}, with {score}."
+    twins = [f"{in_words(x, 20)} make the same predictions." for x in merged.values() if x[1:]]
+    sentences = [opening, *sentences, *twins]
+    if n_tests:
+        sentences.append(_method(TESTS[plan.test].title, _sizes(sizes, unit), plan, n_tests))
+        sentences.append(_power(scores, plan, sizes, n_tests, still_open))
+    elif min(sizes) == 1:
+        sentences.append(_one_only(unit))
+    return " ".join(sentences)
+
+
+def across_tasks(improvement: pd.DataFrame, names: Sequence[Any]) -> dict[Any, float]:
+    """Each algorithm's chance of beating a random rival's run on a random task."""
+    chances = pd.concat(
+        [improvement.set_index("a")["estimate"], 1 - improvement.set_index("b")["estimate"]]
+    )
+    return chances.groupby(level=0, sort=False).mean().reindex(names, fill_value=0.5).to_dict()
+
+
+def overall_verdict(
+    scores: Scores, improvement: pd.DataFrame, pairs: pd.DataFrame, plan: Plan
+) -> str:
+    """The verdict across tasks. It rests on ranks within tasks, so their scales do not matter."""
+    kind, group, unit = scores.keys
+    tasks = counted(len(scores.groups), group)
+    sizes = [len(x) for values in scores.values.values() for x in values.values()]
+    if len(scores.names) == 1:
+        alone = (
+            f"{scores.names[0]} ran on {tasks}, and there is no other {kind} to test it against."
+        )
+        return f"{alone} {_one_only(unit)}" if min(sizes) == 1 else alone
+    chances = across_tasks(improvement, scores.names)
+    order = ranking(chances, improvement)
+    best, n_tests = order[0], int(improvement["p"].count())
+    clear = (improvement["better"] == best).sum() == len(order) - 1
+    standing, _ = _standing(best, order, improvement)
+    sentences = [
+        f"Across {tasks}, "
+        + (f"{best} is best:" if clear else f"no {kind} is clearly best. {best} leads:"),
+        f"its {unit}s beat a rival's {chances[best]:.0%} of the time.",
+        *standing,
+    ]
+    if not n_tests:
+        return " ".join([*sentences, _one_only(unit)])
+    title = f"the Mann-Whitney test, stratified by {group},"
+    sentences.append(_method(title, f"{_sizes(sizes, unit)} a {group}", plan, n_tests))
+    told = f"{pairs['better'].count():,} of {counted(int(pairs['p'].count()), 'pair')}"
+    within = f" (adjusted within each {group})" * (plan.correction != "none" and len(order) > 2)
+    sentences.append(
+        f"\n{group.title()} by {group}, {TESTS[plan.test].title} tells apart {told}{within}."
+    )
+    sentences.append(_power(scores, plan, sizes, n_tests, pairs["better"].hasnans))
+    return " ".join(sentences).replace(" \n", "\n")
+
+
+def cautions(scores: Scores, plan: Plan) -> list[str]:
+    """What the chosen test is known to get wrong on such a table."""
+    fewest = min(len(x) for values in scores.values.values() for x in values.values())
+    found = []
+    if scores.paired and not uses_pairs(plan.test, True):
+        found.append(
+            "The same subjects are under each model, but this test ignores the pairing and so "
+            "loses power."
+        )
+    if plan.test == "bootstrap" and fewest < 50:
+        found.append(
+            f"Below about 50 {scores.keys.unit}s the bootstrap test finds too many differences "
+            "(13% in place of 5% with five). Prefer a t-test or the permutation test."
+        )
+    return found
