@@ -11,6 +11,7 @@ from neurorl import evaluation
 from neurorl.api.display import as_html
 from neurorl.evaluation import verdict as words
 from neurorl.evaluation.checks import Seed, finite, one_of
+from neurorl.evaluation.export import markdown_text
 from neurorl.evaluation.pairs import default_test
 from neurorl.evaluation.scores import Scores, ScoresLike
 from neurorl.evaluation.table import ONLY_GROUP
@@ -87,17 +88,34 @@ class Comparison:
             )
         return text
 
+    def findings(self) -> list[str]:
+        """The verdict's paragraphs: one for each target, or those for all tasks together."""
+        if self.improvement is not None:
+            return words.overall_verdict(self.scores, self.improvement, self.pairs, self.plan)
+        return [f"{x}: " * (x != ONLY_GROUP) + self.verdict_on(x) for x in self.scores.groups]
+
     @property
     def verdict(self) -> str:
-        """The result in plain words: a paragraph for each target or for all tasks, then notes."""
-        if self.improvement is not None:
-            found = [words.overall_verdict(self.scores, self.improvement, self.pairs, self.plan)]
-        else:
-            found = [
-                f"{target}: " * (target != ONLY_GROUP) + self.verdict_on(target)
-                for target in self.scores.groups
-            ]
-        return "\n".join([*found, *(f"Note: {note}" for note in self.notes)])
+        """The result in plain words, followed by any notes."""
+        return "\n".join([*self.findings(), *(f"Note: {note}" for note in self.notes)])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        names = ("summary", "improvement", "selection", "pairs")
+        return {name: table for name in names if (table := getattr(self, name)) is not None}
+
+    def _for_papers(self) -> list[pd.DataFrame]:
+        return [
+            table for table in (self.tables() | {"summary": self.overview()}).values() if len(table)
+        ]
+
+    def to_markdown(self) -> str:
+        """The verdict and the tables."""
+        paragraphs = [markdown_text(line) + "\n" for line in self.verdict.split("\n")]
+        return "\n".join([*paragraphs, *map(evaluation.to_markdown, self._for_papers())])
+
+    def to_latex(self) -> str:
+        """The tables, for the package booktabs."""
+        return "\n".join(map(evaluation.to_latex, self._for_papers()))
 
     def overview(self) -> pd.DataFrame:
         """The summary for reading: a row for each name, best first, with intervals in brackets."""
@@ -111,7 +129,7 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         tests = self.pairs if self.improvement is None else self.improvement
-        return as_html(self.verdict, self.overview(), tests)
+        return as_html(self.verdict, self.overview(), for_reading(tests))
 
     def plot(self, target: Any = None, *, ax: Any = None) -> Any:
         """Means with their intervals over each subject or run; across tasks, the IQM.
@@ -134,6 +152,11 @@ class Comparison:
         return plots.plot_scores(
             self.scores, self.summary, target, merged=self.merged[target], ax=ax
         )
+
+
+def for_reading(tests: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns that the verdict gives in words."""
+    return tests.drop(columns=["test", "n_a", "n_b"], errors="ignore").fillna({"better": ""})
 
 
 def _overview(result: Comparison) -> pd.DataFrame:
@@ -185,7 +208,7 @@ def compare(
         found = evaluation.normalise(found, normalise)
     if finite("effect_size", effect_size).item() <= 0:
         raise ValueError(f"effect_size must be positive; got {effect_size!r}.")
-    plan = words.Plan(test or default_test(found), correction, alpha, effect_size)
+    plan = words.Plan(test or default_test(found), correction, alpha, effect_size, interval)
     if n_resamples is None:
         n_resamples = 10_000 if len(found.table) <= 20_000 else 2000
     streams = np.random.default_rng(rng).spawn(3)

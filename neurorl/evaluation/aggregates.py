@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from neurorl.evaluation.checks import Seed, finite, resamples
+from neurorl.evaluation.checks import Seed, finite
 from neurorl.evaluation.resampling import (
     Strata,
-    batches,
     bootstrap_interval,
     check_interval,
+    resample_each,
     running_total,
     warn_of_zero_width,
 )
@@ -31,9 +30,7 @@ class _Aggregates:
         self.ascending = self.scores[self.order]
         self.rises = np.diff(self.ascending)
         self.gaps = np.maximum(optimum - self.scores, 0)
-        self.by_task = sparse.csr_array(
-            (self.scores / strata.sizes.min(), (strata.task, np.arange(strata.total)))
-        )
+        self.by_task = strata.sums_of(self.scores / strata.sizes.min())
         self.over_subjects = over_subjects
         self.mass = strata.total_weight
         self.quarter = strata.total // 4 * (self.mass / strata.total)
@@ -82,23 +79,13 @@ def aggregate(
     """
     found, generator = as_scores(scores), np.random.default_rng(rng)
     check_interval(interval, confidence)
-    n_resamples = resamples(n_resamples, len(STATISTICS) * len(found.names))
     optimum = finite("optimum", optimum).item()
     rows: list[dict[str, Any]] = []
     for label, pool in found.pools():
         of = {name: _Aggregates(cells, optimum, found.paired) for name, cells in pool.items()}
-        resampled = _resample(of, n_resamples, generator)
-        for name, statistics in of.items():
-            strata = statistics.strata
-            estimate = statistics(strata.weights[:, None])[:, 0]
-            ends = bootstrap_interval(
-                estimate,
-                resampled[name],
-                statistics.variances(),
-                strata.sizes,
-                interval,
-                confidence,
-            )
+        for name, (estimate, resampled) in resample_each(of, n_resamples, generator).items():
+            variances, sizes = of[name].variances(), of[name].strata.sizes
+            ends = bootstrap_interval(estimate, resampled, variances, sizes, interval, confidence)
             ends[:, -1] = ends[:, -1].clip(min=0)
             rows += [
                 {**label, "name": name, "statistic": kind, "estimate": x, "low": low, "high": high}
@@ -109,21 +96,3 @@ def aggregate(
     past = (summary["statistic"] == "optimality_gap") & (summary["estimate"] == 0)
     warn_of_zero_width(summary[~past], "the {statistic} of {name}")
     return summary
-
-
-def _resample(
-    of: dict[Any, _Aggregates], n_resamples: int, rng: np.random.Generator
-) -> dict[Any, np.ndarray]:
-    """Names with the same layout share their draws: subjects must, and it does runs no harm."""
-    resampled = {name: np.empty((len(STATISTICS), n_resamples)) for name in of}
-    alike: dict[bytes, list[Any]] = {}
-    for name, statistics in of.items():
-        alike.setdefault(statistics.strata.sizes.tobytes(), []).append(name)
-    for names in alike.values():
-        strata = of[names[0]].strata
-        for batch in batches(n_resamples, strata.total):
-            weights = strata.draw(batch.stop - batch.start, rng)
-            weights *= strata.weights[:, None]
-            for name in names:
-                resampled[name][:, batch] = of[name](weights)
-    return resampled

@@ -1,7 +1,8 @@
 """Checks of arguments, and the wording of errors. This layer imports nothing else of ours."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
 
@@ -61,3 +62,13 @@ def finite(name: str, given: Any) -> np.ndarray:
         got = "NaN or infinity" if values.size else "nothing"
         raise ValueError(f"{name} must hold finite numbers; got {got}.")
     return values
+
+
+def chosen_pairs(
+    names: list[Any], pairs: Sequence[tuple[Any, Any]] | None
+) -> list[tuple[Any, Any]]:
+    if pairs is None:
+        return list(combinations(names, 2))
+    if not all(isinstance(x, tuple | list) and len(x) == 2 and x[0] != x[1] for x in pairs):
+        raise ValueError(f"pairs must be a list of two different names each; got {pairs!r}.")
+    return [(one_of("algorithm", a, names), one_of("algorithm", b, names)) for a, b in pairs]

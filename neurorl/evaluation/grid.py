@@ -28,9 +28,11 @@ class Curves(NamedTuple):
 
     steps: np.ndarray
     scores: dict[Any, np.ndarray]  # by name: runs x steps
+    lost: float  # the share of the longest log that lies past the grid's end
+    why_lost: str
 
 
-def on_one_grid(task: Any, logs: Mapping[Any, Sequence[Log]]) -> tuple[Curves, list[str]]:
+def on_one_grid(task: Any, logs: Mapping[Any, Sequence[Log]]) -> Curves:
     """Interpolate over the steps that every run covers, so that all have had the same budget."""
     every = [(f"run {log.run} of {name}", log.steps) for name in logs for log in logs[name]]
     latest, first = max(((run, steps[0]) for run, steps in every), key=lambda x: x[1])
@@ -44,9 +46,9 @@ def on_one_grid(task: Any, logs: Mapping[Any, Sequence[Log]]) -> tuple[Curves, l
     grid = logged[(logged >= first) & (logged <= last)]
     if len(grid) > MAX_POINTS:
         grid = np.unique(grid[np.searchsorted(grid, np.linspace(first, last, MAX_POINTS))])
-    notes = [
+    cut_short = (
         f"On task {task}, {shortest} ends at step {last:,.10g} while others go on to "
-        f"{logged[-1]:,.10g}. All are compared up to step {last:,.10g}."
-    ] * bool(last < logged[-1])
+        f"{logged[-1]:,.10g}, so all are compared up to step {last:,.10g}."
+    )
     scores = {name: np.array([log.at(grid) for log in logs[name]]) for name in logs}
-    return Curves(grid, scores), notes
+    return Curves(grid, scores, (logged[-1] - last) / (logged[-1] - logged[0] or 1), cut_short)

@@ -1,24 +1,24 @@
 """The probability of improvement (Agarwal et al. 2021), and its test across tasks."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from neurorl.evaluation.checks import Seed, one_of, resamples, share
+from neurorl.evaluation.checks import Seed, chosen_pairs, one_of, resamples, share
 from neurorl.evaluation.multiplicity import CORRECTIONS
 from neurorl.evaluation.pairs import winners
 from neurorl.evaluation.resampling import (
     batches,
     bootstrap_interval,
     check_interval,
+    counts_before,
     warn_of_zero_width,
 )
 from neurorl.evaluation.scores import ScoresLike, as_scores, runs_by_name
-from neurorl.evaluation.wins import Duel, Ranked, counts_before
+from neurorl.evaluation.wins import Duel, Ranked
 
 
 def probability_of_improvement(
@@ -61,16 +61,6 @@ def probability_of_improvement(
     table["better"] = winners(table, table["estimate"] - 0.5, 1 - share("confidence", confidence))
     warn_of_zero_width(table, "{a} over {b}")
     return table
-
-
-def chosen_pairs(
-    names: list[Any], pairs: Sequence[tuple[Any, Any]] | None
-) -> list[tuple[Any, Any]]:
-    if pairs is None:
-        return list(combinations(names, 2))
-    if not all(isinstance(x, tuple | list) and len(x) == 2 and x[0] != x[1] for x in pairs):
-        raise ValueError(f"pairs must be a list of two different names each; got {pairs!r}.")
-    return [(one_of("algorithm", a, names), one_of("algorithm", b, names)) for a, b in pairs]
 
 
 def _stratified_p(x: Ranked, y: Ranked, estimate: float) -> float:

@@ -1,14 +1,15 @@
 """The stratified bootstrap. A resample is a column of counts: how often each run was drawn."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
-from neurorl.evaluation.checks import EvaluationWarning, in_words, one_of, share
+from neurorl.evaluation.checks import EvaluationWarning, in_words, one_of, resamples, share
 
 _BATCH = 2**16  # numbers in one batch, so that it stays in the processor's cache
 
@@ -42,6 +43,10 @@ class Strata:
         drawn += np.arange(n_resamples)
         return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
 
+    def sums_of(self, values: np.ndarray) -> sparse.csr_array:
+        """The matrix that turns counts or weights into each task's weighted sum of `values`."""
+        return sparse.csr_array((values, (self.task, np.arange(self.total))))
+
     def variances(self, values: np.ndarray) -> np.ndarray:
         """Each task's sample variance, along the last axis."""
         shifted = values - values[..., self.starts[self.task]]  # exactly 0 for a constant
@@ -58,6 +63,11 @@ def running_total(rows: np.ndarray) -> np.ndarray:
     for start in range(block, len(rows), block):
         rows[start : start + block] += rows[start - 1]
     return rows
+
+
+def counts_before(counts: np.ndarray) -> np.ndarray:
+    """For each place among the sorted runs, how many drawn runs lie before it."""
+    return running_total(np.vstack([np.zeros(counts.shape[1]), counts]))
 
 
 def check_interval(interval: str, confidence: float) -> None:
@@ -112,3 +122,48 @@ def warn_of_zero_width(table: pd.DataFrame, label: Any) -> None:
             EvaluationWarning,
             stacklevel=3,
         )
+
+
+def all_splits(n_x: int, n_y: int) -> np.ndarray:
+    """Splits x runs: 1 for the `n_x` runs of the first group. The first split is the true one."""
+    chosen = np.array(list(combinations(range(n_x + n_y), n_x)))
+    splits = np.zeros((len(chosen), n_x + n_y))
+    np.put_along_axis(splits, chosen, 1, axis=1)
+    return splits
+
+
+def random_splits(n_x: int, n_y: int, n_splits: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.permuted(np.tile(np.repeat([1.0, 0.0], [n_x, n_y]), (n_splits, 1)), axis=1)
+
+
+class Statistics(Protocol):
+    strata: Strata
+
+    def __call__(self, weights: np.ndarray) -> np.ndarray:
+        """From runs x resamples to statistics x resamples."""
+
+
+def resample_each(
+    statistics: Mapping[Any, Statistics],
+    n_resamples: int,
+    rng: np.random.Generator,
+) -> dict[Any, tuple[np.ndarray, np.ndarray]]:
+    """Each name's statistics, as observed and as resampled.
+
+    Names with the same layout share their draws. Subjects must, and for runs it saves time and
+    changes no interval, since nothing here combines two names.
+    """
+    observed = {name: f(f.strata.weights[:, None])[:, 0] for name, f in statistics.items()}
+    resamples(n_resamples, sum(map(len, observed.values())))
+    resampled = {name: np.empty((len(x), n_resamples)) for name, x in observed.items()}
+    alike: dict[bytes, list[Any]] = {}
+    for name in statistics:
+        alike.setdefault(statistics[name].strata.sizes.tobytes(), []).append(name)
+    for names in alike.values():
+        layout = statistics[names[0]].strata
+        for batch in batches(n_resamples, layout.total):
+            weights = layout.draw(batch.stop - batch.start, rng)
+            weights *= layout.weights[:, None]
+            for name in names:
+                resampled[name][:, batch] = statistics[name](weights)
+    return {name: (observed[name], resampled[name]) for name in statistics}

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from neurorl.evaluation.checks import in_words, one_of
-from neurorl.evaluation.grid import Curves
 from neurorl.evaluation.scores import Scores, ScoresLike, as_scores
 from neurorl.evaluation.table import ONLY_GROUP, from_arrays
 
@@ -69,7 +68,9 @@ def normalise(scores: ScoresLike, reference: Bounds = "range") -> Scores | pd.Da
     if not isinstance(scores, Scores):
         return rescaled(scores if isinstance(scores, pd.DataFrame) else from_arrays(scores))
     curves = {
-        task: Curves(steps, {name: (x - shift[task]) / width[task] for name, x in runs.items()})
-        for task, (steps, runs) in found.curves.items()
+        task: old._replace(
+            scores={k: (x - shift[task]) / width[task] for k, x in old.scores.items()}
+        )
+        for task, old in found.curves.items()
     }
     return replace(found, table=rescaled(found.table), curves=curves)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import EvaluationWarning, in_words, one_of
+from neurorl.evaluation.checks import EvaluationWarning, counted, in_words, one_of
 from neurorl.evaluation.grid import Curves, Log, on_one_grid
 from neurorl.evaluation.table import (
     ONLY_GROUP,
@@ -148,10 +148,12 @@ def _from_logs(runs: Scores, table: pd.DataFrame, starts: np.ndarray, curve_scor
     curves, notes, score = {}, list(runs.notes), []
     for task, names in runs.rows.items():
         logs = {name: every[rows] for name, rows in names.items()}
-        curves[task], cut_short = on_one_grid(task, logs)
-        notes += cut_short
+        curves[task] = on_one_grid(task, logs)
         first, last = curves[task].steps[[-1 if curve_score == "final" else 0, -1]]
         score += [log.mean_between(first, last) for name in logs for log in logs[name]]
+    if cut := sorted((x for x in curves.values() if x.lost), key=lambda x: -x.lost):
+        others = f" Logs were cut less on {counted(len(cut) - 1, 'other task')}." * (len(cut) > 1)
+        notes.append(cut[0].why_lost + others)
     return Scores(
         runs.keys, runs.table.drop(columns="step").assign(score=score), runs.rows, curves, notes
     )

@@ -21,6 +21,7 @@ class Plan(NamedTuple):
     correction: str
     alpha: float
     effect_size: float  # the smallest that matters, for power
+    interval: str
 
 
 def p_in_words(p: float) -> str:
@@ -28,11 +29,16 @@ def p_in_words(p: float) -> str:
 
 
 def ranking(leads: Mapping[Any, float], pairs: pd.DataFrame) -> list[Any]:
-    """Best first: by the fewest defeats in the tests, then by the given estimate."""
-    defeats = dict.fromkeys(leads, 0)
+    """Best first by the given estimate, but never ahead of one that the tests found better."""
+    victors: dict[Any, set[Any]] = {name: set() for name in leads}
     for a, b, better in pairs[["a", "b", "better"]].dropna().itertuples(index=False):
-        defeats[b if better == a else a] += 1
-    return sorted(leads, key=lambda name: (defeats[name] > 0, -leads[name]))
+        victors[b if better == a else a].add(better)
+    waiting, order = sorted(leads, key=lambda name: -leads[name]), []
+    while waiting:
+        unbeaten = (name for name in waiting if victors[name].isdisjoint(waiting))
+        order.append(next(unbeaten, waiting[0]))  # rank tests can go round in a circle
+        waiting.remove(order[-1])
+    return order
 
 
 def _standing(
@@ -88,15 +94,12 @@ def _power(scores: Scores, plan: Plan, sizes: Sequence[int], n_tests: int, open_
     n, unit = min(size for size in sizes if size > 1), scores.keys.unit
     chance = power(plan.effect_size, n, **options)
     percent = "over 99%" if chance > 0.99 else f"{chance:.0%}"
-    words = (
-        f"{counted(n, unit)} give a t-test {percent} power for a difference of "
-        f"{plan.effect_size:g} SD"
-    )
+    words = f"a t-test has {percent} power for a difference of {plan.effect_size:g} SD"
     if chance >= ENOUGH_POWER:
-        return f"These {words}."
+        return f"With {counted(n, unit)}, {words}."
     needed = seeds_needed(plan.effect_size, ENOUGH_POWER, **options)
-    opening = f"There are too few {unit}s to conclude that the undecided pairs are alike:"
-    return f"{opening if open_ else 'These'} {words}; {ENOUGH_POWER:.0%} takes {needed:,}."
+    warning = f"There are too few {unit}s to conclude anything about the undecided pairs. " * open_
+    return f"{warning}With {counted(n, unit)}, {words}; {ENOUGH_POWER:.0%} takes {needed:,}."
 
 
 def _one_only(unit: str) -> str:
@@ -141,8 +144,8 @@ def across_tasks(improvement: pd.DataFrame, names: Sequence[Any]) -> dict[Any, f
 
 def overall_verdict(
     scores: Scores, improvement: pd.DataFrame, pairs: pd.DataFrame, plan: Plan
-) -> str:
-    """The verdict across tasks. It rests on ranks within tasks, so their scales do not matter."""
+) -> list[str]:
+    """Across tasks, by ranks within each so that their scales do not matter; then task by task."""
     kind, group, unit = scores.keys
     tasks = counted(len(scores.groups), group)
     sizes = [len(x) for values in scores.values.values() for x in values.values()]
@@ -150,7 +153,7 @@ def overall_verdict(
         alone = (
             f"{scores.names[0]} ran on {tasks}, and there is no other {kind} to test it against."
         )
-        return f"{alone} {_one_only(unit)}" if min(sizes) == 1 else alone
+        return [f"{alone} {_one_only(unit)}" if min(sizes) == 1 else alone]
     chances = across_tasks(improvement, scores.names)
     order = ranking(chances, improvement)
     best, n_tests = order[0], int(improvement["p"].count())
@@ -163,16 +166,16 @@ def overall_verdict(
         *standing,
     ]
     if not n_tests:
-        return " ".join([*sentences, _one_only(unit)])
+        return [" ".join([*sentences, _one_only(unit)])]
     title = f"the Mann-Whitney test, stratified by {group},"
     sentences.append(_method(title, f"{_sizes(sizes, unit)} a {group}", plan, n_tests))
     told = f"{pairs['better'].count():,} of {counted(int(pairs['p'].count()), 'pair')}"
     within = f" (adjusted within each {group})" * (plan.correction != "none" and len(order) > 2)
-    sentences.append(
-        f"\n{group.title()} by {group}, {TESTS[plan.test].title} tells apart {told}{within}."
-    )
-    sentences.append(_power(scores, plan, sizes, n_tests, pairs["better"].hasnans))
-    return " ".join(sentences).replace(" \n", "\n")
+    each = f"{group.title()} by {group}, {TESTS[plan.test].title} tells apart {told}{within}."
+    return [
+        " ".join(sentences),
+        f"{each} {_power(scores, plan, sizes, n_tests, pairs['better'].hasnans)}",
+    ]
 
 
 def cautions(scores: Scores, plan: Plan) -> list[str]:
@@ -183,6 +186,12 @@ def cautions(scores: Scores, plan: Plan) -> list[str]:
         found.append(
             "The same subjects are under each model, but this test ignores the pairing and so "
             "loses power."
+        )
+    typical = scores.table["score"].median()
+    if not scores.paired and len(scores.groups) > 1 and not -1 <= typical <= 10:
+        found.append(
+            "The scores do not look normalised, so the aggregates and profiles weigh each task by "
+            "its scale; set normalise (--normalise). The tests do not depend on it."
         )
     if plan.test == "bootstrap" and fewest < 50:
         found.append(

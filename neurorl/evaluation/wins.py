@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from neurorl.evaluation.resampling import Strata, running_total
+from neurorl.evaluation.resampling import Strata, counts_before
 
 
 class Ranked(Strata):
@@ -14,12 +14,7 @@ class Ranked(Strata):
     def __init__(self, cells: Sequence[np.ndarray]) -> None:
         super().__init__(cells)
         self.cells = [np.sort(cell) for cell in cells]
-        self.task_sum = sparse.csr_array((np.ones(self.total), (self.task, np.arange(self.total))))
-
-
-def counts_before(counts: np.ndarray) -> np.ndarray:
-    """For each place among the sorted runs, how many drawn runs lie before it."""
-    return running_total(np.vstack([np.zeros(counts.shape[1]), counts]))
+        self.task_sum = self.sums_of(np.ones(self.total))
 
 
 class Duel:

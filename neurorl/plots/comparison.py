@@ -26,8 +26,10 @@ def height_for(n_rows: int) -> float:
 
 def _draw_rows(table: pd.DataFrame, labels: Sequence[Any], ax: Axes | None) -> Axes:
     ax, rows = axes(ax, (5.0, height_for(len(table)))), np.arange(len(table))
-    ax.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=2.5, zorder=3)
-    ax.plot(table["estimate"], rows, "o", color=BLUE, markeredgecolor="white", zorder=4)
+    ax.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=5, alpha=0.6, zorder=3)
+    ax.plot(
+        table["estimate"], rows, "|", color="black", markersize=10, markeredgewidth=1.3, zorder=4
+    )
     ax.set_yticks(rows, [literal(label) for label in labels])
     ax.set_ylim(len(table) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)

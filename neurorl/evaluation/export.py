@@ -1,0 +1,51 @@
+"""Tables for papers. Names stay text, whatever characters they hold."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+
+
+def _as_text(table: pd.DataFrame, escape: Callable[[str], str], digits: int) -> pd.DataFrame:
+    def cell(value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        if isinstance(value, float):
+            return f"{value:.{digits}g}"
+        return escape(re.sub(r"\s", " ", str(value)))
+
+    return table.astype(object).map(cell).rename(columns=cell)
+
+
+def _right_aligned(table: pd.DataFrame) -> list[bool]:
+    return [pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes]
+
+
+def markdown_text(text: str) -> str:
+    # An underscore inside a word, or a bracket without a link's address, is already plain.
+    return re.sub(r"[\\`*|<>&$~]|(?<![^\W_])_|_(?![^\W_])|\](?=\()", r"\\\g<0>", text)
+
+
+def to_markdown(table: pd.DataFrame, digits: int = 4) -> str:
+    text = _as_text(table, markdown_text, digits)
+    rule = ["---:" if right else "---" for right in _right_aligned(table)]
+    rows = [text.columns, rule, *text.itertuples(index=False)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _latex_text(text: str) -> str:
+    # At the start of a row, [ or * would be read as part of the line break before it.
+    return "{}" * text.startswith(("[", "*")) + text.translate(_LATEX)
+
+
+def to_latex(table: pd.DataFrame, digits: int = 4) -> str:
+    """A `tabular` that needs the package booktabs."""
+    columns = "".join("r" if right else "l" for right in _right_aligned(table))
+    return _as_text(table, _latex_text, digits).to_latex(index=False, column_format=columns)
