@@ -4,6 +4,10 @@ from . import plots as plots
 from . import recordings as recordings
 from .api.compare import Comparison as Comparison
 from .api.compare import compare as compare
+from .api.cross_validate import cross_validate as cross_validate
+from .api.fit import fit as fit
+from .api.fit_result import Fit as Fit
+from .api.record import record as record
 from .api.replay import replay as replay
 from .api.simulate import Simulation as Simulation
 from .api.simulate import simulate as simulate
@@ -23,6 +27,7 @@ from .engine import uniform as uniform
 from .engine import update as update
 from .engine import value as value
 from .engine import weight as weight
+from .io.trials import read_trials as read_trials
 from .learners import learner as learner
 from .tasks import task as task
 

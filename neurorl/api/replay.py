@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl import learners, tasks
-from neurorl.api.arguments import ParamsLike, parameters_by_subject
+from neurorl.api.arguments import ParamsLike, parameters_by_subject, pass_on_cautions
 from neurorl.engine import Learner
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
@@ -28,6 +28,7 @@ def replay(
     """
     rule = learners.learner(learner)
     data = make_dataset(trials, tasks.task(task), carry_over)
+    pass_on_cautions(rule, data.task, data.tapes())
     return replay_dataset(data, rule, parameters_by_subject(params, data.subjects, rule, data.task))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl import learners, tasks
-from neurorl.api.arguments import ParamsLike, parameters_by_subject
+from neurorl.api.arguments import ParamsLike, parameters_by_subject, pass_on_cautions
 from neurorl.engine import Learner, Task
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
@@ -133,4 +133,5 @@ def simulate(
             rollout.play(n_trials)
         memory.append({name: agent.memory[name].copy() for name in rule.arrays})
     table = pd.DataFrame({"subject": subjects, **{k: [v[k] for v in values] for k in values[0]}})
+    pass_on_cautions(rule, world, [None])
     return Simulation(world, rule, table, memory, shape, rollout)

@@ -24,13 +24,14 @@ _kernels: dict[Any, Kernel] = {}
 class Agent:
     """One learner's memory, ready to run. Each thread needs its own.
 
-    With free parameters its numbers are duals, and it can only replay. Without, they are floats,
-    and one kernel serves every setting of the parameters, in simulation and in replay.
+    For `fitting` its numbers are duals, and it can only replay. Otherwise they are floats, and one
+    kernel serves every setting of the parameters, in simulation and in replay.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, fitting: bool = False) -> None:
         self.model, learner, task = model, model.learner, model.task
-        self.number = number_dtype(len(model.free))
+        self.fitting = fitting or bool(model.free)
+        self.number = number_dtype(max(len(model.free), self.fitting))
         self.slots = {name: k for k, name in enumerate(model.parameters)}
         self.values = np.zeros(len(self.slots), self.number)
         self._plain_values = self.floats(self.values)
@@ -45,7 +46,7 @@ class Agent:
 
         key = learner.fingerprint().digest, self.run.schema, task.n_features > 0
         if key not in _kernels:
-            label = f"{learner.name}'s gradient" if model.free else learner.name
+            label = f"{learner.name}'s gradient" if self.fitting else learner.name
             _kernels[key] = Kernel(make_loop(learner, *key[1:]), label)
         self.kernel = _kernels[key]
 
@@ -60,7 +61,7 @@ class Agent:
         )
         for name, slot in owners.items():
             owner = model.owner(name)
-            if model.free and owner not in model.free:
+            if self.fitting and owner not in model.free:
                 held = name in COMMON and model.value(name) == COMMON[name].default
                 fields[name] = (
                     Constant(model.value(name)) if held else self._plain_values[slot, 0, ...]
@@ -72,7 +73,7 @@ class Agent:
 
     def _bundle(self, owners: dict[str, int]) -> Bundle:
         model, layout, number, task = self.model, self.layout, self.number, self.model.task
-        fitting, width = bool(model.free), number.itemsize // 8 - 1
+        fitting, width = self.fitting, number.itemsize // 8 - 1
         n_entries = (task.n_rows + 1) * task.n_actions
         trace = Bundle(
             length=np.zeros(1, np.int64),
@@ -143,10 +144,10 @@ class Agent:
         if keep or run["keep"]:
             run.replace(
                 outputs=np.empty((len(self.output_names), n_kept), self.number),
-                log_p=np.empty(0 if self.model.free else n_kept),
+                log_p=np.empty(0 if self.fitting else n_kept),
             )
         run["stop"][()], run["keep"][()] = tape.n_steps, keep
-        if not self.model.free:
+        if not self.fitting:
             run["drawing"][()], run["learning"][()] = False, True
 
     def advance(self, start: int, pause: int) -> int:

@@ -2,11 +2,15 @@
 
 import inspect
 from collections.abc import Callable
+from math import isfinite
+from numbers import Real
 from typing import Any, NamedTuple
 
 from neurorl.engine.fingerprint import Fingerprint
 from neurorl.engine.parameters import COMMON, OF_THE_POLICY, Parameter
-from neurorl.schema.messages import require_known
+from neurorl.engine.tape import Tape
+from neurorl.engine.task import Task
+from neurorl.schema.messages import require_count, require_known
 
 Number = Any  # a float, or a dual number during a fit
 Params = Any  # `p`: the parameters and settings, by name
@@ -71,18 +75,19 @@ class Learner:
     The common parameters that the rule mentions need no declaring; others go in `parameters`.
     `settings` holds the defaults of unfitted numbers, which are keywords of the constructor.
     `policy` is "softmax", "greedy" (ties at random) or "auto" (softmax if `beta` is given or
-    fitted); either is mixed with a share `epsilon` of random choices.
+    fitted, and then without the default `epsilon`). A share `epsilon` of choices is random.
     """
 
     name: str = ""
     policy: str = "softmax"
+    has_likelihood: bool = True  # False where choices are a step function of the parameters
     parameters: dict[str, Parameter] = {}
     settings: dict[str, Any] = {}
+    at_least: dict[str, int] = {}  # the least value of a whole-number setting, if not 0
     arrays: dict[str, Array] = {"q": Array("states", "actions", start="q0")}
 
     def __init__(self, *, name: str = "", policy: str = "", **settings: Any) -> None:
-        for setting in settings:
-            require_known("setting", setting, self.settings)
+        settings = {key: self._checked(key, given) for key, given in settings.items()}
         self.policy = require_known("policy", policy or self.policy, POLICIES)
         changed = [f"{k}={v}" for k, v in settings.items() if v != self.settings[k]]
         changed += [f"policy={policy}"] * (self.policy != type(self).policy)
@@ -91,8 +96,23 @@ class Learner:
         self.name = name or family + (f"({', '.join(changed)})" if changed else "")
         self.settings = self.settings | settings
 
+    def _checked(self, name: str, given: Any) -> Any:
+        """A setting keeps the type of its default."""
+        kind = type(self.settings[require_known("setting", name, self.settings)])
+        if kind is int:
+            return require_count(name, given, self.at_least.get(name, 0))
+        if kind is bool:
+            return bool(require_known(f"value of {name}", given, (True, False)))
+        if kind is float and not (isinstance(given, Real) and isfinite(given)):
+            raise ValueError(f"{name} must be a finite number; got {given!r}.")
+        return float(given) if kind is float else given
+
     def __repr__(self) -> str:
         return f"<learner {self.name}>"
+
+    def cautions(self, task: Task, tape: Tape | None) -> list[str]:
+        """What a user should know about this rule on a task, or on one subject's steps."""
+        return []
 
     def hook(self, name: str) -> Any:
         found = inspect.getattr_static(self, name, None)

@@ -19,6 +19,7 @@ from neurorl.engine.tape import (
     EARNERS,
     ENDS,
     FIRST,
+    FREE,
     NEXT_STATE,
     RESTART,
     STATE,
@@ -84,10 +85,10 @@ def make_loop(learner: Learner, schema: Schema, features: bool) -> Callable[[int
     def choose(run: Any, i: int, state: Any, options: Any, taken: bool) -> int:
         """The action of step i. If it is not to be `taken`, the favourite stands in for it."""
         tape, policy = run.tape, head(run.policy, (i & 1,), run.policy.shape[1])
-        drawing = run.drawing and taken
-        counted = taken and (drawing or run.counted[i])
+        drawing = run.drawing and taken and (tape.flags[i] & FREE) != 0
+        counted = drawing if run.drawing else taken and run.counted[i]
         first = taken and (tape.flags[i] & FIRST) != 0
-        action = tape.action[i] if taken and not drawing else options[0]
+        action = tape.action[i] if taken else options[0]
         if len(options) == 1:
             if reads_policy:
                 policy[action] = 1.0

@@ -54,6 +54,8 @@ class Model:
         parameters = parameters_on(learner, task)
         values = {name: check_value(name, x, parameters) for name, x in (given or {}).items()}
         wanted = {require_known("parameter", name, parameters) for name in free}
+        if learner.policy == "auto" and "beta" in {*values, *wanted} and "epsilon" in parameters:
+            parameters["epsilon"] = replace(parameters["epsilon"], default=0.0)
         return cls(learner, task, parameters, values, tuple(k for k in parameters if k in wanted))
 
     def is_set(self, name: str) -> bool:

@@ -60,20 +60,26 @@ class Rollout:
         now["session"], now["trial"], now["restart"] = int(now["session"]) + 1, 0, restart
         self.world.refresh()
 
-    def play(self, n_trials: int = UNLIMITED, n_steps: int = UNLIMITED, learn: bool = True) -> None:
-        """Play until either budget is spent. The one in steps may abandon a trial."""
+    def play(
+        self,
+        n_trials: int = UNLIMITED,
+        n_steps: int = UNLIMITED,
+        learn: bool = True,
+        until: int = UNLIMITED,
+    ) -> None:
+        """Play until a budget is spent. `n_steps` may abandon a trial; `until` steps finishes it."""
         if self.keeps_steps and (n_steps < UNLIMITED or not learn):
             raise ValueError("Steps are kept only for whole trials in which the agent learns.")
         run, now = self.agent.run, self.agent.run["now"]
         now["trials_left"], run["learning"][()] = n_trials, learn
-        while now["trials_left"] > 0 and n_steps > 0:
+        while now["trials_left"] > 0 and n_steps > 0 and until > 0:
             if self._position >= self._pause:
                 self._flush()
             start = self._position
             run["stop"][()] = start + n_steps
-            self._position = self.agent.advance(start, self._pause)
-            n_steps -= self._position - start
-            self.n_steps += self._position - start
+            self._position = self.agent.advance(start, min(self._pause, start + until))
+            played = self._position - start
+            n_steps, until, self.n_steps = n_steps - played, until - played, self.n_steps + played
         if n_steps == 0:
             self._sum_episodes()
         self.n_rows = self._rows_before + int(self.world.now["row"])

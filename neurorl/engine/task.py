@@ -45,9 +45,11 @@ class Task:
 
     `t` holds `variables()`, the random stream `t.rng`, and `t.now` with the counters `session`,
     `trial` (within the session) and `step` (within the trial). Setting `t.now.cut_short` truncates
-    the trial. On a task with `n_features`, both functions describe the state that they return in
-    `t.features` and `t.weights`, and `respond` names in `t.earners` the features that earned the
-    reward; each has `n_active` places, and -1 marks an unused one.
+    the trial, and setting `t.now.imposed` to an action forces it in the state being returned.
+
+    On a task with `n_features`, both functions describe the state that they return in `t.features`
+    and `t.weights`, and `respond` names in `t.earners` the features that earned the reward; each
+    has `n_active` places, and -1 marks an unused one.
     """
 
     name: str = "task"

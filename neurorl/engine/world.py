@@ -28,7 +28,7 @@ from neurorl.engine.task import END, Task
 # Marks on the rows of a table that is read
 OPENS_TRIAL, OPENS_SESSION, RESTARTS, FORCED = 1, 2, 4, 8
 
-_COUNTERS = ["session", "trial", "step", "row", "has_chosen", "restart", "cut_short"]
+_COUNTERS = ["session", "trial", "step", "row", "has_chosen", "restart", "cut_short", "imposed"]
 _kernels: dict[Any, Kernel] = {}
 
 
@@ -69,6 +69,7 @@ def _make_advance(task: Task, schema: Schema, features: bool) -> Callable[[int, 
         """Begin a trial at step i, or respond to step i's action and enter the next state."""
         w = open_bundle(address)
         t, tape, now, flags = w.t, w.tape, w.t.now, 0
+        now.imposed = -1
         if action == BEGIN:
             if not t.drawing:
                 now.restart = w.marks[now.row] & RESTARTS
@@ -107,11 +108,18 @@ def _make_advance(task: Task, schema: Schema, features: bool) -> Callable[[int, 
         column = w.column[state]
         if column >= 0 and not now.has_chosen:
             flags, now.has_chosen = flags | FIRST, 1
-        if w.n_options[state] > 1 and (t.drawing or not w.marks[now.row] & FORCED):
+        forced = now.imposed >= 0 if t.drawing else (w.marks[now.row] & FORCED) != 0
+        if w.n_options[state] > 1 and not forced:
             flags |= FREE
         tape.state[i], tape.flags[i], tape.row[i] = state, flags, now.row
-        if not t.drawing:
-            tape.action[i] = w.cells[now.row, column] if column >= 0 else w.options[state, 0]
+        if t.drawing and forced:
+            if now.imposed >= w.options.shape[1]:
+                raise IndexError("The task imposed an action that it does not have.")
+            tape.action[i] = now.imposed
+        elif t.drawing or column < 0:
+            tape.action[i] = w.options[state, 0]
+        else:
+            tape.action[i] = w.cells[now.row, column]
         if features:
             _list_features(w, i, STATE, t.features)
         return 0

@@ -1,6 +1,18 @@
 from dataclasses import replace
 
-from neurorl.engine import Array, Learner, Memory, Number, Parameter, Params, State, Step, reinforce
+from neurorl.engine import (
+    Array,
+    Learner,
+    Memory,
+    Number,
+    Parameter,
+    Params,
+    State,
+    Step,
+    feature,
+    n_features,
+    reinforce,
+)
 from neurorl.engine.parameters import COMMON
 from neurorl.learners.td import TD
 
@@ -29,6 +41,7 @@ class ActorCritic(Learner):
     def learn(p: Params, m: Memory, step: Step) -> tuple[Number, Number]:
         prediction, rpe = criticise(p, m, step)
         for action in step.options:
-            m.h[step.state, action] *= 1 - p.decay
+            for k in range(n_features(step.state)):
+                m.h[feature(step.state, k), action] *= 1 - p.decay
         reinforce(p, m.h, step, p.eta * rpe)
         return prediction, rpe

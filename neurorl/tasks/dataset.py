@@ -1,6 +1,8 @@
 """A lab's table, checked and turned into steps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from neurorl.schema.labels import codes_of
 from neurorl.schema.messages import listing, require_column, rows_of, source_of
 from neurorl.schema.order import changes, put_in_order
 from neurorl.tasks.step_table import StepTable, holds_steps
+from neurorl.tasks.tables import steps_at
 
 _MISSED = "If one marks missed trials, name it with --missed LABEL, or missed= in read_trials."
 
@@ -38,11 +41,21 @@ class Dataset:
     scored: np.ndarray  # for each row
     n_missed: int
 
+    @cached_property
+    def has_choices(self) -> bool:
+        return bool(self.scored_choices().any())
+
     def steps_of(self, subject: int) -> slice:
         return slice(self.first_step[subject], self.first_step[subject + 1])
 
     def tape_of(self, subject: int) -> Tape:
         return self.tape.cut(*self.first_step[subject : subject + 2])
+
+    def tapes(self) -> Iterator[Tape]:
+        return map(self.tape_of, range(len(self.subjects)))
+
+    def steps_at(self, event: str) -> np.ndarray:
+        return steps_at(self.task, self.tape, event)
 
     def scored_choices(self) -> np.ndarray:
         """For each step, whether its action enters the likelihood."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from neurorl.engine import Task
 from neurorl.engine.tape import FREE, Tape
+from neurorl.schema.messages import require_known
 
 BETWEEN_TRIALS = "inter-trial"
 OPTION_SEPARATOR = "|"
@@ -41,6 +42,18 @@ def trial_columns(task: Task, rows: np.ndarray) -> dict[str, Any]:
                 is_text = isinstance(labelled, pd.Categorical)
                 found[header] = pd.Series(labelled).astype("str").array if is_text else labelled
     return found
+
+
+def steps_at(task: Task, tape: Tape, event: str) -> np.ndarray:
+    """The steps with this event, each of which has a row of the trials table to itself."""
+    code = list(task.events).index(require_known("event", event, task.events))
+    steps = np.flatnonzero(tape.event == code)
+    if not np.all(np.diff(tape.row[steps]) > 0):
+        raise ValueError(
+            f"The event {event!r} occurs several times in a trial, so one column cannot hold its "
+            "signal. Use another event, or a table of steps."
+        )
+    return steps
 
 
 def steps_table(

@@ -1,0 +1,70 @@
+"""Climbs from several starts: few where the optimum is sharp and alone, many where it is not."""
+
+import math
+
+import numpy as np
+
+from neurorl.engine.compiler import compiled
+from neurorl.fitting.climb import CONVERGED, JOINED, climb, copy_point
+from neurorl.fitting.objective import Point, Problem, evaluate, new_point
+from neurorl.fitting.space import BLOCK, DEFAULT, to_cube
+
+_SAME = 1e-4  # optima this close in height count as one
+_SHARP = 0.1  # the largest standard error, in the unit cube, of an optimum that is sharp
+_HOPELESS = 30.0  # a lower optimum than this is a dead end, not a sign of rivals
+
+
+def most_starts(n_free: int) -> int:
+    return BLOCK * (3 + 2 * n_free) if n_free else 1
+
+
+def _is_sharp(best: Point) -> bool:
+    """Is the information, less that of a standard error of _SHARP, still positive definite?"""
+    left, n = best.information.copy(), len(best.place)
+    for k in range(n):
+        left[k, k] -= _SHARP**-2
+    for pivot in range(n):
+        if not left[pivot, pivot] > 0:
+            return False
+        for k in range(pivot + 1, n):
+            for j in range(pivot + 1, n):
+                left[k, j] -= left[k, pivot] * left[pivot, j] / left[pivot, pivot]
+    return True
+
+
+@compiled("the optimiser")
+def search(
+    problem: Problem, starts: np.ndarray, use_all: bool
+) -> tuple[np.ndarray, np.ndarray, float, bool, int, int]:
+    """The best place, its information and height, whether it converged, and of how many starts how
+    many reached it. The agent is left as it ran there."""
+    n_free = starts.shape[1]
+    at, best = new_point(n_free), new_point(n_free)
+    top, converged, n_reached, n_started, rivals = -math.inf, False, 0, 0, False
+    while n_started < len(starts):
+        for k in range(n_free):
+            at.place[k] = starts[n_started, k]
+        height, ending = climb(problem, at, best, top)
+        n_started += 1
+        if ending == JOINED or abs(height - top) < _SAME:
+            n_reached += 1
+        else:
+            rivals |= abs(height - top) < _HOPELESS
+            n_reached = 1 if height > top else n_reached
+        if height > top:
+            copy_point(at, best)
+            top, converged = height, ending == CONVERGED
+        if not use_all and n_started % BLOCK == 0 and not rivals:
+            needed = BLOCK - 1 if _is_sharp(best) else 3 * BLOCK - 1
+            if n_reached >= needed:
+                break
+
+    # A parameter without any influence takes its default, not the luck of a start.
+    for k in range(n_free):
+        if best.information[k, k] < 1e-12:
+            copy_point(best, at)
+            at.place[k] = to_cube(problem.bounds, k, problem.bounds[k, DEFAULT])
+            if evaluate(problem, at) >= top - 1e-9:
+                best.place[k] = at.place[k]
+    top = evaluate(problem, best)
+    return best.place, best.information, top, converged, n_reached, n_started

@@ -1,0 +1,75 @@
+"""What the text in a column's cells means."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from neurorl.io.output import FORMULA
+from neurorl.schema.messages import listing, rows_of
+
+EMPTY = {"", "na", "n/a", "nan", "#n/a", "<na>", "null"}
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_PLAIN_INTEGER = r"-?[1-9]\d{0,17}|0"
+_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+
+
+def fold(name: object) -> str:
+    """A name without its case and spacing."""
+    return "_".join(str(name).casefold().split())
+
+
+def tidy(values: pd.Series, is_label: bool, comma_is_decimal: bool) -> pd.Series:
+    """Numbers where every cell is one, else text without stray spaces; NaN where empty."""
+    if values.dtype.kind == "b":
+        return values.astype(int)
+    if values.dtype.kind in "iufMm":
+        return values
+    codes, distinct = pd.factorize(values)
+    text = pd.Series(distinct).astype("str").str.replace(r"\s+", " ", regex=True)
+    text = text.str.replace("\u00a0", " ").str.strip()
+    text = text.mask(text.str.match("'" + FORMULA), text.str[1:]).mask(text.str.lower().isin(EMPTY))
+    if is_label:
+        is_numeric = text.dropna().str.fullmatch(_PLAIN_INTEGER).all()
+        meaning = pd.to_numeric(text) if is_numeric else text
+    else:
+        meaning = _as_numbers(text, values, comma_is_decimal)
+    return pd.Series(meaning.array.take(codes, allow_fill=True), values.index, name=values.name)
+
+
+def _as_numbers(text: pd.Series, values: pd.Series, comma_is_decimal: bool) -> pd.Series:
+    digits = text.str.replace("\u2212", "-").str.lower().replace({"true": "1", "false": "0"})
+    is_number = digits.str.fullmatch(NUMBER.pattern) | digits.str.fullmatch(r"[+-]?inf(inity)?")
+    with_comma = is_number & digits.str.contains(",")
+    if (
+        with_comma.any()
+        and not comma_is_decimal
+        and digits[with_comma].str.fullmatch(_THOUSANDS).all()
+    ):
+        example = text[with_comma].iloc[0]
+        where = rows_of(values, values.astype("str").str.strip() == example)
+        raise ValueError(
+            f"Column {values.name!r} has {example} in {where}, whose comma could mark decimals or "
+            "thousands. Save the file without thousands separators, and with decimal points."
+        )
+    pointed = digits.str.replace(",", ".")
+    if not is_number[text.notna()].all():
+        return text.mask(is_number, pointed)  # so that an error blames only the real culprits
+    is_whole = text.notna().all() and pointed.str.fullmatch(r"-?\d{1,18}").all()
+    return pointed.astype(int if is_whole else float)
+
+
+def one_spelling(values: pd.Series) -> pd.Series:
+    """Labels that differ only in letter case take the commonest spelling among them."""
+    if not pd.api.types.is_string_dtype(values):
+        return values
+    spellings = values.value_counts().index.to_series()
+    usual = spellings.groupby(spellings.str.casefold()).transform("first")
+    if not len(odd := usual[np.asarray(usual != spellings)]):
+        return values
+    changes = listing(f"{old!r} as {new!r}" for old, new in odd.items())
+    warnings.warn(
+        f"Column {values.name!r} differs in letter case; reading {changes}.", stacklevel=2
+    )
+    return values.map(usual).astype(values.dtype)

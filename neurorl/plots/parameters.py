@@ -1,0 +1,42 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import NullFormatter
+
+from neurorl.plots.style import COLORS, literal, styled
+
+
+def plot_parameters(
+    tables: Mapping[str, pd.DataFrame], names: Sequence[str], *, ax: Any = None
+) -> Any:
+    """Each subject's estimates ± 2 standard errors, joined across the fits in `tables`.
+
+    `ax` holds one axes for each name. A hollow point has no standard error.
+    """
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        with styled():
+            ax = plt.subplots(1, len(names), figsize=(0.6 + 2.0 * len(names), 2.8))[1]
+    if len(np.ravel(ax)) != len(names):
+        raise ValueError(f"ax must hold {len(names)} axes, one for each of {list(names)}.")
+    for name, panel in zip(names, np.ravel(ax), strict=True):
+        values = np.array([table[name] for table in tables.values()], float)
+        errors = 2 * np.array([table[f"{name}_se"] for table in tables.values()], float)
+        x = np.arange(len(tables))[:, None] + np.linspace(-0.2, 0.2, values.shape[1] + 2)[1:-1]
+        panel.plot(x, values, color="0.85", linewidth=0.7, zorder=1)
+        for k, color in zip(range(len(tables)), COLORS, strict=False):
+            fill = np.where(np.isnan(errors[k]), "white", color)
+            panel.scatter(x[k], values[k], 16, c=fill, edgecolors=color, linewidths=0.8, zorder=3)
+        known = values[np.isfinite(values)]
+        if len(known) and known.min() > 0 and known.max() > 8 * known.min():
+            panel.set_yscale("log")
+            panel.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+        limits = panel.get_ylim()  # the estimates set the scale, not the widest interval
+        for k, color in zip(range(len(tables)), COLORS, strict=False):
+            panel.vlines(x[k], values[k] - errors[k], values[k] + errors[k], color, linewidth=0.8)
+        panel.set(title=literal(name), xlim=(-0.5, len(tables) - 0.5), ylim=limits)
+        panel.set_xticks(range(len(tables)), map(literal, tables))
+    return ax

@@ -1,0 +1,1 @@
+"""How a learner's outputs are related to a recorded signal."""
