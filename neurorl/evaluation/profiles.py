@@ -9,6 +9,7 @@ import pandas as pd
 from neurorl.evaluation.checks import Seed, finite, one_of
 from neurorl.evaluation.resampling import (
     Strata,
+    batches,
     bootstrap_interval,
     check_interval,
     counts_before,
@@ -35,7 +36,8 @@ class _Profile:
     def variances(self) -> np.ndarray:
         if not self.of_runs:
             return self.strata.variances(self.scores)
-        return np.array([self.strata.variances(1.0 * (self.scores > x)) for x in self.thresholds])
+        parts = (self.thresholds[x, None] for x in batches(len(self.thresholds), len(self.scores)))
+        return np.vstack([self.strata.variances(1.0 * (self.scores > part)) for part in parts])
 
 
 def performance_profile(

@@ -11,7 +11,7 @@ from scipy import sparse, special
 
 from neurorl.evaluation.checks import EvaluationWarning, in_words, one_of, resamples, share
 
-_BATCH = 2**16  # numbers in one batch, so that it stays in the processor's cache
+_BATCH = 2**18  # numbers in one batch: enough to hide Python's overhead, and still in cache
 
 
 def batches(total: int, size_of_one: int) -> Iterator[slice]:
