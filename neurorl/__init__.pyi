@@ -4,6 +4,8 @@ from . import plots as plots
 from . import recordings as recordings
 from .api.compare import Comparison as Comparison
 from .api.compare import compare as compare
+from .api.experiment import ExperimentResult as ExperimentResult
+from .api.experiment import run_experiment as run_experiment
 from .api.cross_validate import cross_validate as cross_validate
 from .api.fit import fit as fit
 from .api.fit_result import Fit as Fit

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from neurorl.cli.workers import Jobs, Scheduler, workers
+
+
+def simulate(
+    experiment: Annotated[Path, Argument(help="A TOML file of learners, tasks and a budget.")],
+    out: Annotated[
+        Path, Option(help="The folder for the results. Give the same one again to resume.")
+    ],
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Discard the runs that the folder holds.")
+    ] = False,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run learners on tasks over many seeds, and compare them."""
+    from neurorl.api.experiment import run_experiment
+    from neurorl.io.output import results_folder, write_run
+    from neurorl.report.experiment import write_experiment
+
+    if out.is_file():
+        raise ValueError(f"{out} is a file. Give --out a folder.")
+    as_read = experiment.read_bytes()
+    with workers(jobs, scheduler) as n_jobs:
+        result = run_experiment(
+            experiment, n_jobs=n_jobs, progress=out / "progress", overwrite=overwrite
+        )
+    print(result, flush=True)
+    # The file may have been edited during a long run, and then its digest would mislead.
+    inputs = [experiment] if experiment.is_file() and experiment.read_bytes() == as_read else []
+    with results_folder(out, inputs) as folder:
+        write_experiment(result, folder, title=experiment.stem)
+        write_run(folder / "run.json", result.experiment.design.model_dump(), inputs)
+    print(f"\nThe report is {out / 'report.html'}, beside the tables.")

@@ -1,0 +1,52 @@
+"""Population-based training (Jaderberg et al. 2017). One whole population is one run."""
+
+import numpy as np
+
+from neurorl.experiments.entrant import Entrant, Values
+from neurorl.experiments.outcome import Outcome
+from neurorl.experiments.ranges import Range
+from neurorl.experiments.seeds import Seeds, derive
+from neurorl.experiments.trainee import Trainee, copy_memory
+
+CUT, REDRAW, FACTORS = 0.2, 0.25, (0.8, 1.2)
+
+
+def evolve(members: list[Trainee], entrant: Entrant, start: Values, seeds: Seeds) -> Outcome:
+    """After each round the worst members copy the best, and then vary their values.
+
+    Members are ranked by their training returns, so that selection costs no steps of its own.
+    """
+    rng, n = np.random.default_rng(derive(seeds.agent, "population")), len(members)
+    for k, member in enumerate(members):
+        drawn = entrant.at({name: rng.random() for name in entrant.ranges})
+        member.restart(drawn if k else start, seeds, k)
+    lineages: list[list[list[float]]] = [[] for _ in members]
+    fitness, exams, n_cut = np.full(n, -np.inf), [], max(1, int(CUT * n))
+    for point in members[0].points.tolist():
+        for k, member in enumerate(members):
+            lineages[k] = [*lineages[k], list(member.values.values())]
+            earned = member.train(point)  # NaN if one long episode took up the round
+            fitness[k] = (
+                -np.inf if member.has_diverged() else fitness[k] if np.isnan(earned) else earned
+            )
+        order = np.argsort(-fitness, kind="stable")
+        if point == members[0].budget:
+            break
+        if members[0].design.score == "evaluation":
+            exams.append(members[order[0]].examine())
+        for loser in order[-n_cut:]:
+            winner = rng.choice(order[:n_cut])
+            copy_memory(members[winner].agent, members[loser].agent)
+            inherited = members[winner].values.items()
+            members[loser].set({k: _vary(entrant.ranges[k], x, rng) for k, x in inherited})
+            lineages[loser], fitness[loser] = lineages[winner], fitness[winner]
+    return Outcome.of(members, members[order[0]], exams, lineages[order[0]])
+
+
+def _vary(span: Range, x: float, rng: np.random.Generator) -> float:
+    if rng.random() < REDRAW:
+        return span.at(rng.random())
+    if span.values:
+        return span.at(max(span.place(x) + rng.choice((-1, 1)) / len(span.values), 0))
+    factor = rng.choice(FACTORS)
+    return span.clip(1 - factor * (1 - x) if span.scale == "log-complement" else factor * x)

@@ -1,0 +1,28 @@
+"""Each random stream is named after its purpose, so no order of work can change a result."""
+
+from hashlib import blake2b
+from typing import NamedTuple
+
+from neurorl.experiments.design import Design
+
+
+def derive(*names: int | str) -> int:
+    return int.from_bytes(blake2b(repr(names).encode(), digest_size=8).digest())
+
+
+class Seeds(NamedTuple):
+    """Of one run."""
+
+    agent: int
+    environment: int
+
+    @classmethod
+    def of(cls, design: Design, *names: int | str) -> "Seeds":
+        world = design.seed if design.environment_seed is None else design.environment_seed
+        # 48 bits, which a spreadsheet shows without rounding
+        return cls(derive(design.seed, "agent", *names) >> 16, derive(world, "task", *names) >> 16)
+
+    def streams(self, *names: int | str) -> tuple[int, int, int]:
+        """For the task, the choices and the rule."""
+        agent, environment = self
+        return derive(environment, *names), derive(agent, 0, *names), derive(agent, 1, *names)

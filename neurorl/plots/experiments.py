@@ -1,0 +1,126 @@
+"""Training curves, tuning, sensitivity and the schedules of populations."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from scipy import stats
+
+from neurorl.evaluation.scores import ScoresLike
+from neurorl.plots.curves import plot_curves
+from neurorl.plots.style import COLORS, GREY, axes, literal
+from neurorl.schema.messages import require_known
+
+_MOST_LINES = 30
+
+
+def plot_training(
+    scores: ScoresLike,
+    task: Any,
+    *,
+    oracle: float | None = None,
+    unit: str = "steps",
+    label: str = "Return",
+    ax: Axes | None = None,
+) -> Axes:
+    ax = plot_curves(scores, task, ax=ax)
+    if oracle is not None and np.isfinite(oracle):
+        ax.axhline(oracle, color="black", linestyle=":", linewidth=1, label="oracle")
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    ax.set(xlabel=unit.capitalize(), ylabel=label)
+    return ax
+
+
+def _select(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
+    """The rows with these labels. None stands for the first one that there is."""
+    for column, label in wanted.items():
+        known = table[column].unique().tolist()
+        label = known[0] if label is None else require_known(column, label, known)
+        table = table[table[column] == label]
+    return table
+
+
+def _colors(table: pd.DataFrame) -> dict[Any, str]:
+    return {name: COLORS[k % len(COLORS)] for k, name in enumerate(table["algorithm"].unique())}
+
+
+def _scale(values: pd.Series) -> str:
+    """The axis on which these values spread best."""
+    low, high = values.min(), values.max()
+    if low > 0 and high < 1 and low >= 0.5 and (1 - low) > 15 * (1 - high):
+        return "logit"
+    return "log" if low > 0 and high > 15 * low else "linear"
+
+
+def plot_sensitivity(
+    sensitivity: pd.DataFrame,
+    parameter: str | None = None,
+    task: Any = None,
+    *,
+    regions: pd.DataFrame | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Mean scores with 95% intervals along one parameter.
+
+    Given `regions`, a thick line marks the values that cannot be told from the best, and a ring
+    the best itself; a triangle, if it is at the edge of its range.
+    """
+    ax, colors = axes(ax), _colors(sensitivity)
+    rows = _select(sensitivity, task=task, parameter=parameter)
+    task, parameter = rows.iloc[0][["task", "parameter"]]
+    for name, runs in rows.groupby("algorithm", sort=False):
+        curve, color = runs.groupby("value")["score"].agg(["mean", "sem", "size"]), colors[name]
+        mean, margin = curve["mean"], curve["sem"] * stats.t.ppf(0.975, curve["size"] - 1)
+        ax.fill_between(curve.index, mean - margin, mean + margin, color=color, alpha=0.18, lw=0)
+        ax.plot(mean, ".-", color=color, label=literal(name))
+        if regions is not None:
+            found = _select(regions, algorithm=name, task=task, parameter=parameter).iloc[0]
+            ax.plot(mean.loc[found["low"] : found["high"]], color=color, linewidth=4, alpha=0.6)
+            edge = "<" if found["best"] == curve.index[0] else ">"
+            mark = edge if found["at_edge"] else "o"
+            ax.plot(found["best"], found["score"], mark, color=color, ms=9, mfc="white", mew=1.5)
+    ax.set(xlabel=literal(parameter), ylabel="Score", xscale=_scale(rows["value"]))
+    ax.set_title(literal(task), loc="left")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_tuning(tuning: pd.DataFrame, task: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The score of every setting tried: a learner that is easy to tune has them all high."""
+    ax, colors, rows = axes(ax), _colors(tuning), _select(tuning, task=task)
+    names = rows["algorithm"].unique()
+    for k, name in enumerate(names):
+        trials = rows[rows["algorithm"] == name]
+        height = k + np.linspace(-0.25, 0.25, len(trials))
+        ax.plot(trials["score"], height, "o", color=colors[name], alpha=0.6, ms=4, mew=0)
+        ax.plot(trials["score"].iloc[0], height[0], "o", color="black", mfc="none", ms=7)
+    ax.set_yticks(range(len(names)), [literal(name) for name in names])
+    ax.set(
+        xlabel="Score of each trial; the ring is the starting point", ylim=(len(names) - 0.5, -0.5)
+    )
+    ax.set_title(literal(rows["task"].iloc[0]), loc="left")
+    return ax
+
+
+def plot_schedule(
+    schedules: pd.DataFrame,
+    parameter: str | None = None,
+    algorithm: Any = None,
+    task: Any = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """The values that the winners of populations inherited: the first runs, and the median."""
+    ax, rows = axes(ax), _select(schedules, algorithm=algorithm, task=task, parameter=parameter)
+    algorithm, task, parameter = rows.iloc[0][["algorithm", "task", "parameter"]]
+    lines = rows.pivot(index="step", columns="run", values="value")
+    edges = [0, *lines.index]
+    for run in lines.columns[:_MOST_LINES]:
+        ax.stairs(lines[run], edges, baseline=None, color=GREY, alpha=0.25, linewidth=0.7)
+    color = _colors(schedules)[algorithm]
+    ax.stairs(lines.median(axis=1), edges, baseline=None, color=color, linewidth=2.2, zorder=3)
+    ax.set(xlabel="Budget spent by the whole population", ylabel=literal(parameter))
+    ax.set_yscale(_scale(rows["value"]))
+    ax.set_title(literal(f"{algorithm} on {task}"), loc="left")
+    return ax

@@ -1,0 +1,98 @@
+"""An experiment's tables and report: the comparison's, with how the scores came about."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from neurorl.api.experiment import ExperimentResult
+from neurorl.experiments.design import Design
+from neurorl.io.output import write_csv
+from neurorl.plots import experiments as plots
+from neurorl.plots.comparison import height_for
+from neurorl.plots.style import styled
+from neurorl.report.comparison import MOST_PANELS, Section, write_comparison
+
+
+def write_experiment(result: ExperimentResult, folder: Path, title: str = "Experiment") -> None:
+    """Write every table as CSV, and `report.html`, into a folder that exists."""
+    design = result.experiment.design
+    for name, table in result.tables().items():
+        write_csv(table, folder / f"{name}.csv")
+    write_csv(result.curves, folder / "run_curves.csv")
+    with styled():
+        sections = [Section("Mean returns", _protocol(design), table=result.overview())]
+        sections += _optional_sections(result)
+    text = "Everything that each learner was run with. A value is empty where each run had its own."
+    sections.append(Section("Settings", text, table=result.settings.fillna({"value": ""})))
+    write_comparison(
+        result.comparison, folder, title=design.title or title, sections=sections, rng=design.seed
+    )
+
+
+def _protocol(design: Design) -> str:
+    policy = "its greedy policy" if design.evaluation.policy == "greedy" else "its own policy"
+    text = f"Each run has a budget in {design.unit}. Training is the mean return of its episodes. "
+    if design.evaluation.measure == "rpe":
+        text += (
+            "Evaluation is minus the root mean square prediction error of a copy of the learner, "
+            f"over {design.evaluation.episodes} further episodes. "
+        )
+    elif design.evaluation.episodes:
+        text += (
+            f"Evaluation is that of {design.evaluation.episodes} further episodes, in which a "
+            f"frozen copy of the learner follows {policy}. "
+        )
+    return text + f"The score and the curves are those of {design.score}."
+
+
+def _figures(draw: Callable[..., Any], cases: Iterable[Any], height: float = 3.0) -> list[Figure]:
+    figures = []
+    for case in islice(cases, MOST_PANELS):
+        figures.append(Figure((4.6, height)))
+        draw(*case, ax=figures[-1].subplots())
+    return figures
+
+
+def _cases(table: pd.DataFrame, *columns: str) -> Iterable[Any]:
+    return table[list(columns)].drop_duplicates().itertuples(index=False)
+
+
+def _optional_sections(result: ExperimentResult) -> list[Section]:
+    tuning, found = result.experiment.design.tuning, []
+    if result.adastop is not None:
+        text = "Whether a is larger or smaller than b. The tasks share the chance of a false claim."
+        found.append(Section("AdaStop", text, table=result.adastop))
+    if tuning and result.tuning is not None:
+        text = (
+            f"Each learner with a range had {tuning.trials} trials of {tuning.method} search on "
+            f"each task, with {tuning.runs} runs a trial. The scores above are from other seeds."
+        )
+        draw, height = (
+            partial(plots.plot_tuning, result.tuning),
+            result.tuning["algorithm"].nunique(),
+        )
+        figures = _figures(draw, _cases(result.tuning, "task"), height_for(2 * height))
+        chosen = result.settings[result.settings["source"] == tuning.method]
+        found.append(Section("Tuning", text, figures, chosen.drop(columns="source")))
+    if result.sensitivity is not None:
+        text = (
+            "One value changes while the others are held. The thick stretch cannot be told from "
+            "the best value, which is a ring, or a triangle if it is at the edge of its range."
+        )
+        draw = partial(plots.plot_sensitivity, result.sensitivity, regions=result.regions)
+        figures = _figures(draw, _cases(result.sensitivity, "parameter", "task"))
+        found.append(Section("Sensitivity", text, figures, result.regions))
+    if tuning and result.schedules is not None:
+        text = (
+            f"Each run is a population of {tuning.population}, which share its budget. These are "
+            "the values that the winners inherited: single runs in grey, and their median."
+        )
+        draw = partial(plots.plot_schedule, result.schedules)
+        figures = _figures(draw, _cases(result.schedules, "parameter", "algorithm", "task"))
+        found.append(Section("Population-based training", text, figures))
+    return found
