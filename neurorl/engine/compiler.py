@@ -35,9 +35,10 @@ def unchecked(function: F) -> F:
 
 def by_type(choose: Callable[..., Any]) -> Any:
     """A compiled function whose body `choose` picks from the types of its arguments."""
+    name = choose.__name__  # fingerprints read the stub's closure, and a function's repr varies
 
     def stub(*args: Any) -> Any:
-        raise TypeError(f"{choose.__name__} works only inside a rule or a task")
+        raise TypeError(f"{name} works only inside a rule or a task")
 
     overload(stub, jit_options=_INLINED, strict=False)(choose)
     stub.__name__, stub.__qualname__ = choose.__name__, choose.__qualname__
