@@ -105,10 +105,12 @@ def _photometry(channels: Mapping[str, _Channel]) -> list[str]:
     return [k for k, x in channels.items() if "Photometry" in x.series.neurodata_type]
 
 
-def _roles(path: str | Path, channels: dict[str, _Channel], named: Mapping[str, str]) -> dict:
+def _roles(
+    path: str | Path, channels: dict[str, _Channel], named: Mapping[str, str], with_control: bool
+) -> dict[str, str]:
     roles = {k: require_known("series", name, channels) for k, name in named.items()}
     others = [name for name in _photometry(channels) or channels if name not in roles.values()]
-    for role in ("signal", "control"):
+    for role in ["signal", "control"] if with_control else ["signal"]:
         fitting = [name for name in others if channels[name].is_control == (role == "control")]
         fitting = [name for name in fitting if name.lower() == role] or fitting
         if role in roles or (role == "control" and not fitting):
@@ -123,12 +125,14 @@ def _roles(path: str | Path, channels: dict[str, _Channel], named: Mapping[str, 
     return roles
 
 
-def read_nwb_channels(path: str | Path, named: Mapping[str, str]) -> dict[str, pd.Series]:
+def read_nwb_channels(
+    path: str | Path, named: Mapping[str, str], with_control: bool
+) -> dict[str, pd.Series]:
     """`signal`, and `control` if there is one, in their units and indexed by their own times."""
     found = {}
     with _opened(path) as nwb:
         channels = _channels(nwb)
-        for role, name in _roles(path, channels, named).items():
+        for role, name in _roles(path, channels, named, with_control).items():
             series, column, _ = channels[name]
             values = series.get_data_in_units()
             values = values[:, column] if values.ndim == 2 else values
@@ -142,12 +146,17 @@ def holds_only_spikes(path: str | Path) -> bool:
         return nwb.units is not None and not (_photometry(channels) or "signal" in channels)
 
 
-def read_nwb_spikes(path: str | Path) -> pd.DataFrame:
-    """`unit` and `time` for every spike."""
+def read_nwb_spikes(path: str | Path) -> tuple[pd.DataFrame, dict[int, list[tuple[float, float]]]]:
+    """`unit` and `time` for every spike, and the intervals in which each unit went unobserved."""
     with _opened(path) as nwb:
         if nwb.units is None or "spike_times" not in nwb.units.colnames:
             raise ValueError(f"{path} has no units table with spike times.")
         ragged = nwb.units["spike_times"]
         counts = np.diff(ragged.data[:].astype(int), prepend=0)
         units = np.repeat(nwb.units.id[:], counts)
-        return pd.DataFrame({"unit": units, "time": ragged.target.data[:]})
+        unobserved = {}
+        if "obs_intervals" in nwb.units.colnames:
+            for unit, seen in zip(nwb.units.id[:], nwb.units["obs_intervals"][:], strict=True):
+                edges = np.concatenate([[-np.inf], np.ravel(seen), [np.inf]]).reshape(-1, 2)
+                unobserved[unit] = [(begin, end) for begin, end in edges.tolist() if begin < end]
+        return pd.DataFrame({"unit": units, "time": ragged.target.data[:]}), unobserved

@@ -1,0 +1,14 @@
+"""Options of the form NAME=VALUE."""
+
+from collections.abc import Iterable
+
+
+def pairs_of(option: str, given: Iterable[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in given or ():
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not (name and value):
+            raise ValueError(f"{option} takes two names joined by '='; got {pair!r}.")
+        if found.setdefault(name, value) != value:
+            raise ValueError(f"{option} gives {name!r} both {found[name]!r} and {value!r}.")
+    return found

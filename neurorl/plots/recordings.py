@@ -1,0 +1,140 @@
+"""The quality of a recording, and time-resolved weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from neurorl.plots.style import BLUE, COLORS, GREEN, GREY, ORANGE, axes, literal, styled
+from neurorl.recordings.cleaning import Cleaned
+from neurorl.recordings.regression import Regression
+
+_MOST_EVENTS, _N_PIXELS = 4, 1200
+
+
+def plot_quality(
+    recording: Cleaned | pd.DataFrame,
+    traces: Mapping[str, pd.DataFrame] | None = None,
+    *,
+    figure: Figure | None = None,
+) -> Figure:
+    """What preprocessing did, or the spikes' rate; then `traces` from `align`, by event name."""
+    shown = list((traces or {}).items())[:_MOST_EVENTS]
+    n_overviews = 2 if isinstance(recording, Cleaned) else 1
+    with styled():
+        if figure is None:
+            import matplotlib.pyplot as plt
+
+            figure = plt.figure()
+        figure.set_size_inches(9, 1.9 * (n_overviews + len(shown)))
+        figure.set_layout_engine("constrained")
+        rows = figure.subplots(n_overviews + len(shown), 2, squeeze=False, width_ratios=[2.2, 1])
+        if isinstance(recording, Cleaned):
+            _photometry(recording, *rows[:2].ravel())
+        else:
+            _spikes(recording, *rows[0])
+        unit = recording.unit if isinstance(recording, Cleaned) else "Hz"
+        for (name, table), (left, right) in zip(shown, rows[n_overviews:], strict=True):
+            _trials(left, right, literal(name), table, unit)
+    return figure
+
+
+def _envelope(ax: Axes, time: pd.Series, values: pd.Series, **style: Any) -> None:
+    """The range in each pixel's column, which looks like the whole trace and leaves gaps open."""
+    edges = np.linspace(time.iloc[0], time.iloc[-1], min(_N_PIXELS, len(time) // 4), endpoint=False)
+    first = np.searchsorted(time, edges)
+    low, high = (x.reduceat(values.to_numpy(), first) for x in (np.minimum, np.maximum))
+    ax.fill_between(edges, low, high, np.diff(first, append=len(time)) > 0, linewidth=0.3, **style)
+
+
+def _photometry(cleaned: Cleaned, raw: Axes, motion: Axes, corrected: Axes, text: Axes) -> None:
+    table = cleaned.table
+    few = table.iloc[:: 1 + len(table) // 4000]
+    channels = [
+        ("signal", "raw", "bleaching", GREEN),
+        ("control", "control", "control_bleaching", ORANGE),
+    ]
+    for label, name, trend, color in channels[: 1 + ("control" in table)]:
+        _envelope(raw, table["time"], table[name], color=color, alpha=0.6, label=label)
+        raw.plot(few["time"], few[trend], color="black", linewidth=0.9)
+    raw.set(title="Filtered channels and their bleaching curves", ylabel="Raw units")
+    raw.legend(loc="lower right", bbox_to_anchor=(1, 0.96), ncols=2, borderaxespad=0)
+    if "control" in table:
+        x, y = few["control"] - few["control_bleaching"], few["raw"] - few["bleaching"]
+        motion.plot(x, y, ".", color=GREY, markersize=2, alpha=0.3, markeredgewidth=0)
+        motion.axline((0, 0), slope=cleaned.motion_slope, color=ORANGE)
+        motion.set(title="Motion", xlabel="Detrended control", ylabel="Detrended signal")
+    else:
+        motion.set_axis_off()
+    _envelope(corrected, table["time"], table["signal"], color=BLUE)
+    corrected.set(title="Corrected signal", xlabel="Time (s)", ylabel=cleaned.unit)
+    spans = np.column_stack([cleaned.gaps["start"], cleaned.gaps["stop"] - cleaned.gaps["start"]])
+    for ax in (raw, corrected):
+        ax.broken_barh(spans.tolist(), (0, 1), transform=ax.get_xaxis_transform(), color="0.85")
+        ax.set_xlim(table["time"].iloc[0], table["time"].iloc[-1])
+    text.set_axis_off()
+    text.text(-0.15, 1, repr(cleaned), va="top", wrap=True, linespacing=1.5, in_layout=False)
+
+
+def _spikes(spikes: pd.DataFrame, over_time: Axes, by_unit: Axes) -> None:
+    counts, edges = np.histogram(spikes["time"], 200)
+    rates = spikes["unit"].value_counts() / np.ptp(edges)
+    over_time.stairs(counts / np.diff(edges) / len(rates), edges, color=BLUE, baseline=None)
+    over_time.set(
+        title=f"Mean of {len(rates)} units", xlabel="Time (s)", ylabel="Hz", ylim=(0, None)
+    )
+    by_unit.hist(rates, 20, range=(0, 1.1 * rates.max()), color=GREY)
+    by_unit.set(title="Mean rates", xlabel="Hz", ylabel="Units")
+
+
+def _trials(each: Axes, mean: Axes, name: str, traces: pd.DataFrame, unit: str) -> None:
+    time, values = traces.columns.to_numpy(float), traces.to_numpy()
+    if np.isnan(values).all():
+        each.set(title=f"{name}: no trial has a whole window")
+        return
+    low, high = np.nanquantile(values, [0.01, 0.99])
+    extent = (time[0], time[-1], len(values) + 0.5, 0.5)
+    image = each.imshow(values, aspect="auto", extent=extent, vmin=low, vmax=high)
+    each.figure.colorbar(image, each.inset_axes((1.01, 0, 0.02, 1)))
+    each.set(title=f"{name}: each trial ({unit})", xlabel="Time from the event (s)", ylabel="Trial")
+    centre, error = traces.mean(), traces.sem()
+    mean.fill_between(time, centre - error, centre + error, color=BLUE, alpha=0.25, linewidth=0)
+    mean.plot(time, centre, color=BLUE)
+    mean.axvline(0, color=GREY, linewidth=0.6)
+    mean.set(title="Mean ± SEM over trials", xlabel="Time from the event (s)", ylabel=unit)
+
+
+def plot_weights(regression: Regression, *, ax: Axes | None = None) -> Axes:
+    """Weights over time with 95% bands over animals; below, a line marks each cluster and a square
+    each single time with p_adjusted < 0.05. For a signal of one column, each animal's weights.
+    """
+    ax, summary = axes(ax), regression.summary
+    for k, (name, rows) in enumerate(summary.groupby("regressor", sort=False)):
+        color = COLORS[k % len(COLORS)]
+        if "time" in rows:
+            ax.fill_between(
+                rows["time"], rows["low"], rows["high"], color=color, alpha=0.2, linewidth=0
+            )
+            ax.plot(rows["time"], rows["estimate"], color=color, label=literal(name))
+            below: dict[str, Any] = {"color": color, "transform": ax.get_xaxis_transform()}
+            runs = regression.clusters.query("regressor == @name and p_adjusted < 0.05")
+            height = 0.025 + 0.03 * k
+            ax.hlines([height] * len(runs), runs["start"], runs["stop"], linewidth=1, **below)
+            marks = np.where(rows["p_adjusted"] < 0.05, height, np.nan)
+            ax.plot(rows["time"], marks, "s", markersize=3, **below)
+        else:
+            own = regression.weights["weight"][regression.weights["regressor"] == name]
+            ax.plot(np.full(len(own), k - 0.12), own, ".", color=GREY)
+            ax.vlines(k, rows["low"], rows["high"], color=color)
+            ax.plot(k, rows["estimate"], "o", color=color)
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    if "time" in summary:
+        ax.set(xlabel="Time from the event (s)", ylabel="Weight", ymargin=0.15)
+        ax.legend()
+    else:
+        ax.set_xticks(range(len(summary)), map(literal, summary["regressor"]))
+        ax.set(ylabel="Weight", xlim=(-0.6, len(summary) - 0.4))
+    return ax

@@ -1,0 +1,5 @@
+"""From photometry and spikes to per-trial responses, and the fits that need no learner."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,14 @@
+from .alignment import align as align
+from .alignment import responses as responses
+from .cleaning import Cleaned as Cleaned
+from .cleaning import preprocess as preprocess
+from .encoding import Encoding as Encoding
+from .encoding import encode as encode
+from .events import read_events as read_events
+from .permutation import permutation_test as permutation_test
+from .regression import Regression as Regression
+from .regression import regress as regress
+from .sources import read_signal as read_signal
+from .sources import read_spikes as read_spikes
+from .synthetic_raw import synthetic_photometry as synthetic_photometry
+from .synthetic_raw import synthetic_spikes as synthetic_spikes

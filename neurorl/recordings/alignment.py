@@ -1,0 +1,152 @@
+"""Cut a recording at events, by timestamps: trial x time arrays and per-trial responses."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurorl.recordings import clock
+from neurorl.recordings.events import read_events, times_of
+from neurorl.recordings.sources import Source, format_of
+from neurorl.recordings.stream import Stream
+from neurorl.recordings.trials import gather
+from neurorl.schema.messages import listing, require_known
+
+Window = tuple[float, float]
+MAX_CELLS = 100_000_000
+_LONGEST_WINDOW, _SHORTEST_WINDOW = 1.0, 0.1  # of those chosen by default, in seconds
+
+
+def _stream(recording: Source) -> Stream:
+    return recording if isinstance(recording, Stream) else Stream(recording)
+
+
+def _checked(name: str, window: Any) -> np.ndarray:
+    edges = np.asarray(window, float)
+    if edges.shape != (2,) or not (np.isfinite(edges).all() and edges[0] < edges[1]):
+        raise ValueError(f"{name} must be (from, to) in seconds, with from < to; got {window}.")
+    return edges
+
+
+def _means(
+    stream: Stream, name: str, times: np.ndarray, edges: np.ndarray, window: np.ndarray, skip: bool
+) -> np.ndarray:
+    """Events x bins, with an empty row for an event without a time or a whole window."""
+    begin, end = times + window[0], times + window[1]
+    if not skip:
+        stream.require_covered(name, times, begin, end)
+    covered = stream.covers(begin, end)
+    found = np.full((len(times), len(edges) - 1), np.nan)
+    found[covered] = stream.means(times[covered, None] + edges)
+    return found
+
+
+def align(
+    recording: Source,
+    events: Source,
+    window: Window = (-1.0, 3.0),
+    *,
+    event: str | None = None,
+    step: float | None = None,
+    baseline: Window | None = None,
+    skip_incomplete: bool = False,
+) -> pd.DataFrame:
+    """A row for each event, and a column for each time from it, in seconds.
+
+    recording: cleaned photometry, or spikes (which give Hz, averaged over units).
+    events: times, such as the column `outcome_time` of `responses`, whose empty cells give empty
+        rows; or whatever `read_events` takes, with `event` naming one kind.
+    step: each cell is the mean over this long; by default one sample, but at least 0.01 s, and
+        0.05 s for spikes.
+    baseline: a window whose mean is subtracted from each row.
+    skip_incomplete: give an empty row, not an error, where a window is outside or meets a gap.
+    """
+    stream, limits = _stream(recording), _checked("window", window)
+    times = _times_of_one_kind(events, event)
+    name, at = repr(times.name) if times.name else "the events", times.to_numpy(float)
+    if np.isfinite(at).any():
+        clock.require_same_clock(at[np.isfinite(at)], stream.start, stream.stop)
+    step = stream.step if step is None else step
+    if not 0 < step <= np.ptp(limits):
+        raise ValueError(f"step must be positive and no longer than the window; got {step}.")
+    first, last = np.ceil(limits[0] / step - 1e-9), np.floor(limits[1] / step + 1e-9)
+    if (n_cells := (last - first + 1) * len(at)) > MAX_CELLS:
+        raise ValueError(
+            f"That makes {n_cells:,.0f} cells, and the limit is {MAX_CELLS:,}. Check that the "
+            "window is in seconds, or take a longer step."
+        )
+    edges = (np.arange(first, last + 2) - 0.5) * step
+    traces = _means(stream, name, at, edges, limits, skip_incomplete)
+    if baseline is not None:
+        before = _checked("baseline", baseline)
+        traces -= _means(stream, name, at, before, before, skip_incomplete)
+    lags = pd.Index(np.round(np.arange(first, last + 1) * step, 9) + 0.0, name="time")
+    return pd.DataFrame(traces, times.index, lags, copy=False)
+
+
+def _times_of_one_kind(events: Source, event: str | None) -> pd.Series:
+    if isinstance(events, pd.Series):
+        return events
+    if not isinstance(events, pd.DataFrame | dict) and format_of(events) in ("", "Ts", "Tsd"):
+        return pd.Series(times_of(events))
+    table = read_events(events)
+    kinds = table["event"].unique()
+    if event is None and len(kinds) > 1:
+        raise ValueError(f"Say with event= which kind to align to: {listing(kinds)}.")
+    event = require_known("event", event or kinds[0], kinds)
+    return table["time"][table["event"] == event].rename(event)
+
+
+def responses(
+    recording: Source,
+    events: Source,
+    window: Window | None = None,
+    *,
+    baseline: Window | None = (-1.0, 0.0),
+    trial_start: Collection[str] = (),
+    skip_incomplete: bool = False,
+) -> pd.DataFrame:
+    """A row for each trial, with `EVENT_time` and the response `da_EVENT` for each kind of event.
+
+    A response is the mean in `window` after its event, less the mean in `baseline` before the
+    trial's first event: a baseline just before the outcome would hold the cue's response, and
+    subtracting that fakes a prediction error. `.attrs["windows"]` has the windows that were used.
+
+    events: whatever `read_events` takes or gives. Its other columns reach the result.
+    window: by default the first second, cut short where the trial's next event comes sooner.
+    trial_start: the events that start a trial, if there is no column `trial`; by default the kind
+        that comes first, and its alternatives.
+    skip_incomplete: give an empty response, not an error, where a window is outside or meets a gap.
+    """
+    stream, table = _stream(recording), read_events(events)
+    clock.require_same_clock(table["time"].dropna().to_numpy(), stream.start, stream.stop)
+    trials, times = gather(table, [trial_start] if isinstance(trial_start, str) else trial_start)
+    onsets = times.min(axis=1)
+    if window is None and (pace := onsets.sort_values().diff().median()) < _LONGEST_WINDOW:
+        raise ValueError(
+            f"Trials start every {pace:.3g} s, so their responses would overlap. Check that times "
+            "are in seconds, not another unit; if they are, name a window."
+        )
+    columns, windows = {}, {}
+    for kind, at in times.items():
+        edges = _checked("window", _default_window(times, kind) if window is None else window)
+        found = _means(stream, repr(kind), at.to_numpy(), edges, edges, skip_incomplete)
+        columns[f"da_{kind}"], windows[kind] = found[:, 0], tuple(edges.tolist())
+    level: Any = 0.0
+    if baseline is not None:
+        edges = _checked("baseline", baseline)
+        level = _means(stream, "a trial's start", onsets.to_numpy(), edges, edges, skip_incomplete)[
+            :, 0
+        ]
+    added = {f"{kind}_time": at for kind, at in times.items()}
+    result = trials.assign(**added, **{name: x - level for name, x in columns.items()})
+    result.attrs["windows"] = windows
+    return result
+
+
+def _default_window(times: pd.DataFrame, kind: Any) -> Window:
+    later = times.sub(times[kind], axis=0)
+    soonest = later[later > 0].min(axis=1).fillna(_LONGEST_WINDOW)[times[kind].notna()]
+    end = np.nan_to_num(soonest.quantile(0.05), nan=_LONGEST_WINDOW)
+    return 0.0, float(np.clip(round(end, 2), _SHORTEST_WINDOW, _LONGEST_WINDOW))

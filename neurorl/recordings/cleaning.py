@@ -1,0 +1,229 @@
+"""Take noise, bleaching and motion out of photometry."""
+
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+
+import lmfit
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+from scipy.signal import butter, sosfiltfilt
+
+from neurorl.recordings import clock
+from neurorl.recordings.sources import Source, is_spikes, read_signal
+from neurorl.schema.messages import require_known
+
+_N_BINS = 2000  # the means to which a bleaching curve is fitted
+_SLOWEST = 5.0  # the longest time constant of bleaching, in lengths of the recording
+_FASTEST = 15.0  # the shortest, in seconds; a faster curve would fit the first transient
+_HIGH_PASS = 0.001  # Hz
+_SHORTEST = 20  # samples
+_UNITS = {"z": "z", "dff": "% ΔF/F", "none": "raw units"}
+
+
+@dataclass(frozen=True, repr=False)
+class Cleaned:
+    """Corrected photometry.
+
+    table: `time` and the corrected `signal`; the filtered `raw` signal and its `bleaching` curve;
+        and likewise `control` and `control_bleaching`, at the signal's times.
+    motion_slope, motion_r2: of the detrended signal on the detrended control; NaN without one.
+    gaps: `start` and `stop` of each stretch that either channel lacks.
+    """
+
+    table: pd.DataFrame
+    unit: str
+    motion_slope: float
+    motion_r2: float
+    gaps: pd.DataFrame
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        time = self.table["time"].to_numpy()
+        lines = [
+            f"Photometry in {self.unit}: {time[-1] - time[0]:,.0f} s at "
+            f"{1 / clock.typical_step(time):.4g} Hz"
+        ]
+        if np.isfinite(self.motion_slope):
+            lines.append(f"Motion: slope {self.motion_slope:.3f}, R² {self.motion_r2:.3f}")
+        return "\n".join(lines + self.notes)
+
+
+def preprocess(
+    recording: Source,
+    *,
+    low_pass: float | None = 10.0,
+    bleaching: str = "exponential",
+    scale: str = "z",
+) -> Cleaned:
+    """Filter and detrend each channel on its own clock, then regress the control out.
+
+    recording: whatever `read_signal` takes or gives.
+    low_pass: the corner in Hz of a second-order Butterworth filter, run both ways; None for none.
+    bleaching: "exponential" (a constant and two exponentials), "high_pass" (0.001 Hz) or "none".
+    scale: "z" (unit variance), "dff" (percent of the bleaching curve) or "none".
+    """
+    find_trend = _TRENDS[require_known("bleaching", bleaching, _TRENDS)]
+    unit = _UNITS[require_known("scale", scale, _UNITS)]
+    if low_pass is not None and not low_pass > 0:
+        raise ValueError(f"low_pass must be a positive frequency in Hz, or None; got {low_pass}.")
+    source = read_signal(recording)
+    if is_spikes(source):
+        raise ValueError(
+            "Spikes need no preprocessing. Pass them to align or responses as they are."
+        )
+    notes, channels = [], {}
+    for name in source.columns.drop("time"):
+        samples = source[["time", name]].dropna()
+        time, values = samples["time"].to_numpy(), samples[name].to_numpy()
+        notes += _inspect(name, values)
+        values = _filtered(time, values, low_pass)
+        channels[name] = time, values, find_trend(time, values)
+
+    time, raw, trend = channels["signal"]
+    columns, slope, r2 = {"raw": raw, "bleaching": trend}, np.nan, np.nan
+    if "control" in channels:
+        time, columns = _with_control(time, columns, *channels["control"])
+    signal = columns["raw"] - columns["bleaching"]
+    signal -= signal.mean()
+    if "control" in channels:
+        motion = columns["control"] - columns["control_bleaching"]
+        motion -= motion.mean()
+        slope = (motion @ signal) / (motion @ motion)
+        r2 = slope**2 * (motion @ motion) / (signal @ signal)
+        signal -= slope * motion
+    notes += _about_motion(slope, r2)
+
+    gaps = clock.gaps_in(time, clock.longest_pause(time))
+    if len(gaps):
+        notes.append(f"Gaps: {len(gaps):,}, of {np.diff(gaps).sum():,.1f} s in all.")
+    signal = _scaled(signal, columns["bleaching"], scale)
+    table = pd.DataFrame({"time": time, "signal": signal, **columns}, copy=False)
+    return Cleaned(table, unit, slope, r2, pd.DataFrame(gaps, columns=["start", "stop"]), notes)
+
+
+def _inspect(name: str, values: np.ndarray) -> list[str]:
+    if len(values) < _SHORTEST:
+        raise ValueError(f"The {name} has {len(values)} samples; it needs {_SHORTEST} or more.")
+    clipped = np.count_nonzero(values == values.max()) / len(values)
+    if clipped == 1:
+        remedy = " To do without it, use --no-control, or columns={'control': None} in read_signal."
+        raise ValueError(
+            f"The {name} never changes. Check its channel." + remedy * (name == "control")
+        )
+    note = f"The {name} is at its ceiling in {clipped:.1%} of samples, so it may be saturated."
+    return [note] if clipped > max(0.001, 5 / len(values)) else []
+
+
+def _filtered(time: np.ndarray, values: np.ndarray, low_pass: float | None) -> np.ndarray:
+    rate = 1 / clock.typical_step(time)
+    if low_pass is None or low_pass >= 0.49 * rate:
+        return values
+    sections, smooth = butter(2, low_pass, fs=rate, output="sos"), values.copy()
+    resumes = np.searchsorted(time, clock.gaps_in(time, clock.longest_pause(time))[:, 1])
+    for begin, end in pairwise([0, *resumes, len(time)]):
+        padding = min(end - begin - 1, int(3 * rate / low_pass))
+        smooth[begin:end] = sosfiltfilt(sections, values[begin:end], padtype="even", padlen=padding)
+    return smooth
+
+
+def _bin_means(time: np.ndarray, values: np.ndarray, n_bins: int) -> tuple[np.ndarray, ...]:
+    """The mean time, mean value and number of samples in each bin that has any."""
+    first = np.unique(np.searchsorted(time, np.linspace(time[0], time[-1], n_bins, endpoint=False)))
+    counts = np.diff(first, append=len(time))
+    return np.add.reduceat(time, first) / counts, np.add.reduceat(values, first) / counts, counts
+
+
+def _exponential_trend(time: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """lmfit searches the two time constants; given those, the amplitudes are linear.
+
+    Both have the sign of the overall change, so that the curve cannot bend to fit slow dopamine.
+    """
+    share = (time - time[0]) / (time[-1] - time[0])
+    x, y, counts = _bin_means(share, values, _N_BINS)
+    weights, level, spread = np.sqrt(counts / counts.mean()), values.mean(), values.std()
+    standard = weights * (y - level) / spread
+    direction = 1.0 if (weights * standard) @ x <= 0 else -1.0
+
+    def fitted(params: lmfit.Parameters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rates = np.exp([params["slow"], params["fast"]])
+        design = np.exp(-np.outer(x, rates))
+        design = (design - np.average(design, 0, counts)) * weights[:, None]
+        sizes = direction * nnls(direction * design, standard)[0]
+        return rates, sizes, design @ sizes - standard
+
+    low, high = -np.log(_SLOWEST), np.log(max((time[-1] - time[0]) / _FASTEST, 1))
+    starts = [
+        lmfit.create_params(
+            slow={"value": slow, "min": low, "max": high},
+            fast={"value": fast, "min": low, "max": high},
+        )
+        for slow, fast in combinations(np.linspace(low, high, 7)[1:-1], 2)
+    ]
+    start = min(starts, key=lambda params: np.sum(fitted(params)[2] ** 2))
+    rates, sizes, _ = fitted(lmfit.minimize(lambda p: fitted(p)[2], start, "least_squares").params)
+    curve = sizes[0] * np.exp(-rates[0] * share) + sizes[1] * np.exp(-rates[1] * share)
+    return level + spread * (curve - curve.mean())
+
+
+def _slow_trend(time: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """What a high-pass filter would remove, found on one-second means so that it spans gaps."""
+    grid = np.arange(time[0] + 0.5, time[-1] + 1)
+    centres, means, _ = _bin_means(time, values, len(grid))
+    means = np.interp(grid, centres, means)
+    sections = butter(2, _HIGH_PASS, fs=1, output="sos")
+    return np.interp(time, grid, sosfiltfilt(sections, means, padtype="even", padlen=len(grid) - 1))
+
+
+def _no_trend(time: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.full(len(time), values.mean())
+
+
+_TRENDS = {"exponential": _exponential_trend, "high_pass": _slow_trend, "none": _no_trend}
+
+
+def _with_control(
+    time: np.ndarray,
+    columns: dict[str, np.ndarray],
+    own_time: np.ndarray,
+    control: np.ndarray,
+    trend: np.ndarray,
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Bring the control to the signal's times, and drop the samples that it does not cover."""
+    added = {"control": control, "control_bleaching": trend}
+    if np.array_equal(time, own_time):
+        return time, columns | added
+    pause = clock.longest_pause(own_time)
+    covered = (time >= own_time[0] - pause) & (time <= own_time[-1] + pause)
+    covered &= ~clock.touches(clock.gaps_in(own_time, pause), time, time)
+    if covered.mean() < 0.5:
+        raise ValueError(
+            f"The control ({own_time[0]:.6g} to {own_time[-1]:.6g} s) covers {covered.mean():.0%} "
+            f"of the signal ({time[0]:.6g} to {time[-1]:.6g} s). Check that their clocks have the "
+            "same zero and unit."
+        )
+    added = {name: np.interp(time, own_time, x) for name, x in added.items()}
+    return time[covered], {name: x[covered] for name, x in (columns | added).items()}
+
+
+def _about_motion(slope: float, r2: float) -> list[str]:
+    if np.isnan(slope):
+        return ["There is no control channel, so motion is not corrected."]
+    if r2 > 1 - 1e-9:
+        raise ValueError("The control is a copy of the signal. Check the two channels' names.")
+    if slope < 0 and r2 > 0.05:
+        return ["The control falls when the signal rises, so it may not be isosbestic."]
+    return [f"The control explains {r2:.0%} of the signal's variance."] if r2 > 0.8 else []
+
+
+def _scaled(signal: np.ndarray, trend: np.ndarray, scale: str) -> np.ndarray:
+    if scale == "dff" and trend.min() <= signal.std():
+        raise ValueError(
+            "ΔF/F needs raw fluorescence, but this signal's baseline is near or below zero. Use "
+            "the scale 'z' or 'none'."
+        )
+    return (
+        signal
+        / {"z": signal.std(), "dff": trend, "none": 1}[scale]
+        * (100 if scale == "dff" else 1)
+    )

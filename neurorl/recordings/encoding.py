@@ -1,0 +1,183 @@
+"""An encoding model: overlapping events, each seen through the sensor's kinetics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import lmfit
+import numpy as np
+import pandas as pd
+
+from neurorl.recordings import clock
+from neurorl.recordings.events import read_events
+from neurorl.recordings.sensor import Kinetics
+from neurorl.recordings.sessions import columns_of
+from neurorl.recordings.sources import Source
+from neurorl.recordings.stream import Stream
+from neurorl.schema.messages import listing
+
+MEAN = "(mean)"
+_N_FOLDS, _BLOCK = 5, 30.0  # each block of so many seconds has its own offset
+_BOUNDS = {"rise": (0.005, 2.0), "decay": (0.02, 10.0), "latency": (0.0, 1.0)}
+
+
+@dataclass(frozen=True, repr=False)
+class Encoding:
+    """kinetics: the sensor's `rise`, `decay` and `latency` in seconds; `params` has them for lmfit.
+    weights: `event`, `regressor`, `weight` (the response's peak, in the signal's units) and `se`.
+    r2: the share of variance explained in held-out data, beyond the drift.
+    """
+
+    kinetics: Kinetics
+    params: lmfit.Parameters
+    weights: pd.DataFrame
+    r2: float
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        times = [
+            f"{name} {x.value:.3g}" + (f" ± {x.stderr:.2g}" if x.stderr else "") + " s"
+            for name, x in self.params.items()
+        ]
+        table = self.weights.to_string(index=False, float_format="{:.3g}".format)
+        return "\n".join([f"{', '.join(times)}; held-out R² {self.r2:.3f}", table, *self.notes])
+
+
+class _Session:
+    """A recording in even bins, and its events' sizes."""
+
+    def __init__(self, stream: Stream, times: np.ndarray, sizes: np.ndarray, step: float) -> None:
+        edges = np.arange(
+            max(stream.start, times.min() - 10), min(stream.stop, times.max() + 10), step
+        )
+        self.grid, self.times, self.sizes = edges[:-1] + step / 2, times, sizes
+        self.seen = np.flatnonzero(stream.covers(edges[:-1], edges[1:]))
+        block = (self.grid[self.seen] - edges[0]) // _BLOCK
+        self.first = np.flatnonzero(np.diff(block, prepend=-1))
+        self.counts = np.diff(self.first, append=len(block))
+        self.signal = self._without_drift(stream.means(edges)[None])[0]
+
+    def _without_drift(self, rows: np.ndarray) -> np.ndarray:
+        rows = rows.take(self.seen, axis=1)
+        return rows - np.repeat(np.add.reduceat(rows, self.first, 1) / self.counts, self.counts, 1)
+
+    def design(self, kinetics: Kinetics) -> np.ndarray:
+        return self._without_drift(kinetics.respond(self.grid, self.times, self.sizes).T)
+
+
+def encode(
+    recording: Source | list[Source],
+    events: Source | list[Source],
+    regressors: str | Sequence[str] = (),
+    *,
+    step: float = 0.05,
+) -> Encoding:
+    """Fit y(t) = Σ over events of (k + Σ m·regressor)·h(t − event) + drift, to one animal.
+
+    Each kind of event has its own k and m, and all share h. Standard errors and R² come from five
+    refits, each without a fifth of the sessions, or of the time where there are fewer than five.
+
+    recording, events: one session's, or a list of each. Bins that meet a gap are left out.
+    regressors: columns of the events, such as a replay's `rpe`. An empty cell counts as the mean.
+    step: the width of a bin, in seconds.
+    """
+    names = [regressors] if isinstance(regressors, str) else list(regressors)
+    recordings, events = (
+        (recording, events) if isinstance(recording, list) else ([recording], [events])
+    )
+    if not isinstance(events, list) or not 0 < len(recordings) == len(events):
+        raise ValueError("Give a list of recordings a list of events, one table for each.")
+    if not 0.001 <= step <= 1:
+        raise ValueError(f"step must be from 0.001 to 1 s; got {step}.")
+    tables = [read_events(x).dropna(subset="time") for x in events]
+    terms, sizes = _terms(pd.concat(tables), names)
+    parts = np.split(sizes, np.cumsum([len(x) for x in tables])[:-1])
+    sessions = [_session(*each, step) for each in zip(recordings, tables, parts, strict=True)]
+    y = np.concatenate([session.signal for session in sessions])
+    fold = np.arange(len(y)) * _N_FOLDS // len(y)
+    if len(sessions) >= _N_FOLDS:
+        fold = np.repeat(np.arange(len(sessions)) % _N_FOLDS, [len(x.signal) for x in sessions])
+
+    def solve(kinetics: Kinetics, training: Any = True) -> tuple[np.ndarray, np.ndarray]:
+        """The weights that fit the training bins, and every bin's residual."""
+        x = np.hstack([session.design(kinetics) for session in sessions])
+        weights = np.linalg.lstsq((trained := x * training) @ x.T, trained @ y)[0]
+        return weights, y - weights @ x
+
+    def search(start: Kinetics, training: Any = True) -> Kinetics:
+        scale = training / np.linalg.norm(y)
+        found = lmfit.minimize(
+            lambda params: solve(_kinetics(params), training)[1] * scale,
+            _parameters(start),
+            "least_squares",
+            x_scale=0.1,
+            ftol=1e-7,
+        )
+        return _kinetics(found.params)
+
+    starts = [Kinetics(x / 5, x, latency) for x in (0.1, 0.4, 1.6) for latency in (0.02, 0.3)]
+    kinetics = search(min(starts, key=lambda start: np.sum(solve(start)[1] ** 2)))
+    estimates, missed = [], 0.0
+    for k in range(_N_FOLDS):
+        weights, residuals = solve(refitted := search(kinetics, fold != k), fold != k)
+        estimates.append([*refitted, *weights])
+        missed += np.sum(residuals[fold == k] ** 2)
+    errors = np.std(estimates, axis=0) * np.sqrt(_N_FOLDS - 1)  # the jackknife
+    weights_table = terms.assign(weight=solve(kinetics)[0], se=errors[3:])
+    return _result(kinetics, errors[:3], weights_table, 1 - missed / (y @ y))
+
+
+def _terms(events: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
+    """For each kind of event a column of ones, and one for each regressor that varies there."""
+    values, terms = columns_of(events, names) if names else np.zeros((len(events), 0)), {}
+    for kind in events["event"].unique():
+        own = terms[kind, MEAN] = (events["event"] == kind).to_numpy()
+        for name, column in zip(names, values.T, strict=True):
+            known = own & np.isfinite(column)
+            if known.any() and np.ptp(column[known]) > 0:
+                terms[kind, name] = np.where(known, column - column[known].mean(), 0)
+    if constant := set(names) - {name for _, name in terms}:
+        raise ValueError(f"The regressor {listing(sorted(constant))} varies at no kind of event.")
+    sizes = np.column_stack(list(terms.values())).astype(float)
+    if np.linalg.matrix_rank(sizes / np.linalg.norm(sizes, axis=0), tol=1e-7) < len(terms):
+        raise ValueError(
+            f"At some event, one of {listing(names)} follows from the others. Drop it."
+        )
+    return pd.DataFrame(list(terms), columns=["event", "regressor"]), sizes
+
+
+def _session(recording: Source, events: pd.DataFrame, sizes: np.ndarray, step: float) -> _Session:
+    stream, times = Stream(recording), events["time"].to_numpy()
+    clock.require_same_clock(times, stream.start, stream.stop)
+    if (outside := (times < stream.start) | (times > stream.stop)).any():
+        raise ValueError(
+            f"{outside.sum():,} of {len(times):,} events are outside the recording "
+            f"({stream.start:.6g} to {stream.stop:.6g} s); the first is at {times[outside][0]:.6g} "
+            "s. Check that both use the same clock, in seconds, or drop those events."
+        )
+    return _Session(stream, times, sizes, step)
+
+
+def _parameters(kinetics: Kinetics) -> lmfit.Parameters:
+    params = lmfit.Parameters()
+    for name, value in kinetics._asdict().items():
+        params.add(name, value, min=_BOUNDS[name][0], max=_BOUNDS[name][1])
+    return params
+
+
+def _kinetics(params: lmfit.Parameters) -> Kinetics:
+    """h is the same if its time constants swap, and undefined if they are equal."""
+    rise, decay = sorted([params["rise"].value, params["decay"].value])
+    return Kinetics(rise, max(decay, rise * (1 + 1e-6)), params["latency"].value)
+
+
+def _result(kinetics: Kinetics, errors: np.ndarray, weights: pd.DataFrame, r2: float) -> Encoding:
+    params, notes = _parameters(kinetics), []
+    for (name, found), error in zip(params.items(), errors, strict=True):
+        if np.isclose(found.value, _BOUNDS[name], rtol=0.01, atol=1e-4).any():
+            notes += [f"{name} is at a bound of its search."] * (found.value > 1e-4)
+        else:
+            found.stderr = error
+    if r2 <= 0:
+        notes.append("The events predict nothing in held-out data, so the kinetics mean nothing.")
+    return Encoding(kinetics, params, weights, r2, notes)

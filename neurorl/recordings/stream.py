@@ -1,0 +1,66 @@
+"""Photometry and spikes behind one interface: the mean between any two times."""
+
+import numpy as np
+from scipy.integrate import cumulative_trapezoid
+
+from neurorl.recordings import clock
+from neurorl.recordings.cleaning import Cleaned
+from neurorl.recordings.sources import Source, is_spikes, read_signal
+
+
+class Stream:
+    """Spikes count as their rate in Hz, averaged over units."""
+
+    def __init__(self, recording: Source) -> None:
+        table = recording.table if isinstance(recording, Cleaned) else read_signal(recording)
+        self.spiking = is_spikes(table)
+        if not self.spiking:
+            table = table[["time", "signal"]].dropna()
+        self.time = time = table["time"].to_numpy()
+        if self.spiking:
+            # Spikes do not say when recording stopped, so a silence far beyond chance must.
+            interval = (time[-1] - time[0]) / len(time)
+            margin, pause, self.step = 15 * interval, max(10.0, 50 * interval), 0.05
+            self.n_units, known_gaps = table["unit"].nunique(), table.attrs["gaps"]
+        else:
+            margin, pause = clock.typical_step(time), clock.longest_pause(time)
+            self.step, known_gaps = max(float(f"{margin:.2g}"), 0.01), ()
+            # The first and last sample also stand for the moment beyond them.
+            self.time = np.concatenate([[time[0] - margin], time, [time[-1] + margin]])
+            values = np.pad(table["signal"].to_numpy(), 1, "edge")
+            self.integral = cumulative_trapezoid(values, self.time, initial=0)
+        self.start, self.stop = time[0] - margin, time[-1] + margin
+        self.gaps = np.vstack([clock.gaps_in(time, pause), np.reshape(known_gaps, (-1, 2))])
+
+    def means(self, edges: np.ndarray) -> np.ndarray:
+        """The mean between neighbours along the last axis."""
+        if self.spiking:
+            total = np.searchsorted(self.time, edges) / self.n_units
+        else:
+            total = np.interp(edges, self.time, self.integral)
+        return np.diff(total) / np.diff(edges)
+
+    def covers(self, begin: np.ndarray, end: np.ndarray) -> np.ndarray:
+        return (begin >= self.start) & (end <= self.stop) & ~clock.touches(self.gaps, begin, end)
+
+    def require_covered(
+        self, name: str, times: np.ndarray, begin: np.ndarray, end: np.ndarray
+    ) -> None:
+        """Every event that has a time needs the recording from its `begin` to its `end`."""
+        timed = np.isfinite(times)
+        for lacking, fault in [
+            (begin < self.start, f"start before the recording does ({self.start:.6g} s)"),
+            (end > self.stop, f"end after the recording does ({self.stop:.6g} s)"),
+            (clock.touches(self.gaps, begin, end), "overlap a gap in the recording"),
+        ]:
+            if (lacking := lacking & timed).any():
+                first = int(lacking.argmax())
+                near = self.gaps[(self.gaps[:, 0] < end[first]) & (self.gaps[:, 1] > begin[first])]
+                cause = "They are outside it: check that both use the same clock, in seconds."
+                if "gap" in fault:
+                    cause = f"It has no data from {near[0, 0]:.6g} to {near[0, 1]:.6g} s."
+                raise ValueError(
+                    f"{lacking.sum():,} of {timed.sum():,} windows around {name} {fault}; the "
+                    f"first is in trial {first + 1}, at {times[first]:.6g} s. {cause} To leave "
+                    "such responses empty, use --skip-incomplete, or skip_incomplete=True."
+                )

@@ -1,0 +1,114 @@
+"""Synthetic photometry and spikes, laid out in time from a table of per-event responses."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from neurorl.recordings.sensor import Kinetics
+from neurorl.schema.messages import require_count
+
+MAX_SAMPLES = 200_000_000
+_MARGIN = 10.0  # seconds of recording before the first event and after the last
+_FIRING = Kinetics(rise=0.04, decay=0.08, latency=0.05)
+_FIRING_STEP = 0.005
+
+
+class Session(NamedTuple):
+    """What a rig would have saved. `events` also has each trial's columns."""
+
+    recording: pd.DataFrame
+    events: pd.DataFrame
+
+
+def _sessions(
+    trials: pd.DataFrame, delay: Any, pause: Any, per_second: float, rng: np.random.Generator
+) -> Iterator[tuple[pd.DataFrame, np.ndarray, np.ndarray]]:
+    """Each session's events, the response to each, and a grid of times that holds them."""
+    signals = (
+        [x for x in trials if str(x).startswith("da_")] if isinstance(trials, pd.DataFrame) else []
+    )
+    if not signals:
+        raise ValueError("Give a table with da_EVENT columns, such as record(sim, snr=math.inf).")
+    if not (per_second > 0 and np.min([delay, pause]) > 0):
+        raise ValueError(f"Rates and waits must be positive; got {per_second}, {delay}, {pause}.")
+    n_samples = len(trials) * (np.mean(pause) + np.mean(delay) * (len(signals) - 1)) * per_second
+    if n_samples > MAX_SAMPLES:
+        raise ValueError(
+            f"{n_samples:,.0f} samples exceed the limit of {MAX_SAMPLES:,}. Make fewer."
+        )
+    keys = [name for name in ("subject", "session") if name in trials]
+    for _, rows in trials.groupby(keys or np.zeros(len(trials)), sort=False):
+        sizes = rows[signals].to_numpy(float)
+        row, kind = np.nonzero(np.isfinite(sizes))
+        opens = np.diff(row, prepend=-1) > 0
+        shortest, longest = np.where(opens[:, None], pause, delay).T
+        waits = rng.uniform(shortest, longest, len(row))
+        events = rows.drop(columns=signals).iloc[row].reset_index(drop=True)
+        events.insert(0, "event", np.array([name[3:] for name in signals])[kind])
+        events.insert(0, "time", _MARGIN + np.cumsum(waits))
+        grid = np.arange(int((waits.sum() + 2 * _MARGIN) * per_second)) / per_second
+        yield events, sizes[row, kind], grid
+
+
+def synthetic_photometry(
+    trials: pd.DataFrame,
+    *,
+    rate: float = 50.0,
+    rise: float = 0.05,
+    decay: float = 0.5,
+    gain: float = 0.05,
+    bleaching: float = 0.3,
+    motion: float = 0.02,
+    noise: float = 0.01,
+    delay: tuple[float, float] = (1.5, 2.5),
+    pause: tuple[float, float] = (4.0, 8.0),
+    rng: Any = None,
+) -> list[Session]:
+    """Raw `time, signal, control` and its events, for each session of a table from `record`.
+
+    rate: samples a second. rise, decay: the sensor's time constants, in seconds.
+    gain: the peak ΔF/F of a response of 1.
+    bleaching: the share of the fluorescence that fades, with time constants of 3 and 30 minutes.
+    motion, noise: standard deviations as shares of the fluorescence. Both channels move alike.
+    delay, pause: the range of seconds between a trial's events, and between trials.
+    """
+    rng, sensor, sessions = np.random.default_rng(rng), Kinetics(rise, decay).checked(), []
+    for events, sizes, time in _sessions(trials, delay, pause, rate, rng):
+        dopamine = sensor.respond(time, events["time"].to_numpy(), sizes[:, None])[:, 0]
+        keep = np.exp(-1 / (0.3 * rate))
+        shaking = motion * lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=len(time)))
+        faded = bleaching * (1 - 0.3 * np.exp(-time / 180) - 0.7 * np.exp(-time / 1800))
+        signal = (1 - faded) * (1 + gain * dopamine + shaking) + rng.normal(0, noise, len(time))
+        control = (1 - 0.8 * faded) * (1 + shaking) + rng.normal(0, noise, len(time))
+        recording = pd.DataFrame({"time": time, "signal": signal, "control": 0.6 * control})
+        sessions.append(Session(recording, events))
+    return sessions
+
+
+def synthetic_spikes(
+    trials: pd.DataFrame,
+    *,
+    n_units: int = 10,
+    baseline: float = 5.0,
+    gain: float = 20.0,
+    delay: tuple[float, float] = (1.5, 2.5),
+    pause: tuple[float, float] = (4.0, 8.0),
+    rng: Any = None,
+) -> list[Session]:
+    """Poisson spikes as `unit, time` and their events, for each session of a table from `record`.
+
+    A response of 1 raises each unit's rate from `baseline` by `gain` Hz, 0.1 s after the event. A
+    rate cannot fall below 0, so the deeper negative errors are clipped.
+    """
+    rng, sessions = np.random.default_rng(rng), []
+    require_count("n_units", n_units)
+    for events, sizes, time in _sessions(trials, delay, pause, 1 / _FIRING_STEP, rng):
+        drive = _FIRING.respond(time, events["time"].to_numpy(), sizes[:, None])[:, 0]
+        counts = rng.poisson(np.maximum(baseline + gain * drive, 0) * n_units * _FIRING_STEP)
+        spikes = np.sort(np.repeat(time, counts) + rng.uniform(0, _FIRING_STEP, counts.sum()))
+        units = rng.integers(n_units, size=len(spikes))
+        sessions.append(Session(pd.DataFrame({"unit": units, "time": spikes}), events))
+    return sessions
