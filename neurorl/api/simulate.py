@@ -11,7 +11,6 @@ from neurorl.engine import Learner, Task
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
 from neurorl.engine.rollout import Played, Rollout
-from neurorl.engine.tape import FREE
 from neurorl.schema.messages import require_count
 from neurorl.tasks.tables import steps_table, trial_columns
 
@@ -66,8 +65,7 @@ class Simulation:
     def steps(self) -> pd.DataFrame:
         """Every step, with the learner's `prediction`, `rpe` and `log_p`."""
         tape, _, outputs = self.played
-        log_p = np.where(tape.has(FREE) & self.learner.has_policy, outputs["log_p"], np.nan)
-        return steps_table(self.task, tape, {**outputs, "log_p": log_p}, self._keys)
+        return steps_table(self.task, tape, outputs, self._keys)
 
     def plot(self, ax: Any = None) -> Any:
         """Reward over trials, averaged over sessions."""

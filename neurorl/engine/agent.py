@@ -44,7 +44,14 @@ class Agent:
         self.run = self._bundle(owners)
         self._stride = 256
 
-        key = learner.fingerprint().digest, self.run.schema, task.n_features > 0
+        binary = bool(self.run["n_options"].max() <= 2)
+        key = (
+            learner.fingerprint().digest,
+            self.run.schema,
+            task.n_features > 0,
+            binary,
+            self.fitting,
+        )
         if key not in _kernels:
             label = f"{learner.name}'s gradient" if self.fitting else learner.name
             _kernels[key] = Kernel(make_loop(learner, *key[1:]), label)
@@ -97,6 +104,7 @@ class Agent:
             **option_lists(task.available()),
             end=len(task.states),
             logits=np.zeros(task.n_actions, number),
+            chances=np.zeros(task.n_actions, number),
             policy=np.zeros((2, task.n_actions), number),
             now=np.array((-1, 0), _NOW),
             rng=stream(),
@@ -109,7 +117,6 @@ class Agent:
             loglik=np.zeros(1, number),
             pending=np.zeros(1, number),
             information=np.zeros((width, width)),
-            fitting=Constant(fitting),
             greedy=Constant(model.greedy) if fitting else model.greedy,
             drawing=Constant(False) if fitting else False,
             learning=Constant(True) if fitting else True,
@@ -160,8 +167,8 @@ class Agent:
 
     def replay(self, tape: Tape) -> dict[str, np.ndarray]:
         """`prediction`, `rpe`, the extras and `log_p` at each step."""
-        self.load(tape, tape.has(FREE) & self.model.learner.has_policy, keep=True)
-        self.run["log_p"][:], position = np.nan, 0
+        self.load(tape, tape.has(FREE), keep=True)
+        position = 0
         while position < tape.n_steps:
             position = self.advance(position, tape.n_steps)
         outputs = dict(zip(self.output_names, self.run["outputs"], strict=True))

@@ -4,7 +4,7 @@ Every kernel then has the same signature, so the optimiser is compiled once for 
 learner once for all tasks. A kernel is built from its bundle's schema, so the two cannot disagree.
 """
 
-from collections import namedtuple
+import struct
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,10 +12,15 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core.errors import TypingError
+from numba.core.imputils import lower_getattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, models, register_model
 from numba.np.arrayobj import populate_array
 
 from neurorl.engine.dual import Dual
+from neurorl.engine.fingerprint import digest
+from neurorl.schema.messages import suggestion
 
 Schema = tuple[tuple[str, str, Any], ...]
 
@@ -27,9 +32,9 @@ class Constant(NamedTuple):
 
 
 class Bundle:
-    """Compiled code sees a named tuple of these fields.
+    """Compiled code sees these fields as attributes.
 
-    Arrays are shared with it. Numbers and 0-d arrays are read when it opens the bundle; a 0-d
+    Arrays are shared with it. Numbers and 0-d arrays may change only between its calls; a 0-d
     record is shared, which makes its fields the place for counters.
     """
 
@@ -51,10 +56,11 @@ class Bundle:
     def __getitem__(self, name: str) -> Any:
         return self._fields[name]
 
-    def replace(self, **fields: Any) -> None:
-        """Swap fields for others of the same type."""
+    def replace(self, **fields: np.ndarray) -> None:
+        """Swap arrays for others of the same type."""
         for name, field in fields.items():
-            if _describe(field) != _describe(self._fields[name]):
+            old = self._fields[name]
+            if field.dtype != old.dtype or field.ndim != old.ndim:
                 raise TypeError(f"{name} must keep its type")
             self._fields[name] = field
             self._enter(name, field)
@@ -66,7 +72,7 @@ class Bundle:
         elif isinstance(field, np.ndarray):
             if not field.flags.c_contiguous:
                 raise TypeError(f"{name} must be C-contiguous")
-            self._book[at : at + 1 + field.ndim] = (field.ctypes.data, *field.shape)
+            struct.pack_into(f"{1 + field.ndim}q", self._book.data, 8 * at, field.ctypes.data, *field.shape)
 
     def __reduce__(self) -> Any:
         raise TypeError("a bundle holds addresses, which mean nothing in a copy")
@@ -86,18 +92,41 @@ def _element(dtype: np.dtype) -> Any:
     return from_dtype(dtype)
 
 
-@cache
-def _tuple_type(schema: Schema) -> Any:
-    kinds = []
-    for _, form, detail in schema:
-        if form == "bundle":
-            kinds.append(_tuple_type(detail))
-        elif form == "constant":
-            kinds.append(types.boolean if isinstance(detail, bool) else types.float64)
-        else:
-            element, ndim = _element(detail[0]), detail[1]
-            kinds.append(types.Array(element, ndim, "C") if ndim else element)
-    return types.NamedTuple(kinds, namedtuple("Fields", [name for name, *_ in schema]))  # type: ignore[misc]
+class _Opened(types.Type):
+    """A bundle in compiled code: its address alone, from which a field is loaded when named."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.fields, at = {}, 0
+        for name, form, detail in schema:
+            if form == "bundle":
+                kind = _opened(detail)
+            elif form == "constant":
+                kind = types.boolean if isinstance(detail, bool) else types.float64
+            else:
+                element, ndim = _element(detail[0]), detail[1]
+                kind = types.Array(element, ndim, "C") if ndim else element
+            self.fields[name] = at, kind, detail if form == "constant" else None
+            at += 1 + getattr(kind, "ndim", 0)
+        super().__init__(f"Bundle_{digest(schema)}")
+
+
+_opened = cache(_Opened)
+
+
+@register_model(_Opened)
+class _OpenedModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Opened) -> None:
+        super().__init__(manager, kind, cgutils.intp_t)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = _Opened
+
+    def generic_resolve(self, bundle: _Opened, name: str) -> Any:
+        if name not in bundle.fields:
+            raise TypingError(f"{name!r} is not declared.{suggestion(name, bundle.fields)}")
+        return bundle.fields[name][1]
 
 
 def make_view(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
@@ -111,37 +140,39 @@ def make_view(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]
     return array._getvalue()
 
 
-def _load(context: Any, builder: Any, schema: Schema, address: Any) -> Any:
-    book = builder.inttoptr(address, cgutils.intp_t.as_pointer())
-    whole, fields, at = _tuple_type(schema), [], 0
-    for (_, form, detail), kind in zip(schema, whole, strict=True):
-        n_words = 1 + getattr(kind, "ndim", 0)
-        start, *shape = (
-            builder.load(builder.gep(book, [cgutils.intp_t(at + i)])) for i in range(n_words)
+@lower_getattr_generic(_Opened)
+def _load(context: Any, builder: Any, bundle: _Opened, address: Any, name: str) -> Any:
+    at, kind, constant = bundle.fields[name]
+    if constant is not None:
+        return context.get_constant(kind, constant)
+    book, first = (
+        builder.inttoptr(address, cgutils.intp_t.as_pointer()),
+        len(builder.block.instructions),
+    )
+    start, *shape = (
+        builder.load(builder.gep(book, [cgutils.intp_t(at + i)]))
+        for i in range(1 + getattr(kind, "ndim", 0))
+    )
+    field = start
+    if not isinstance(kind, _Opened):
+        data = builder.inttoptr(
+            start, context.get_data_type(kind.dtype if shape else kind).as_pointer()
         )
-        at += n_words
-        if form == "bundle":
-            fields.append(_load(context, builder, detail, start))
-        elif form == "constant":
-            fields.append(context.get_constant(kind, detail))
-        else:
-            element = kind.dtype if shape else kind
-            data = builder.inttoptr(start, context.get_data_type(element).as_pointer())
-            fields.append(
-                make_view(context, builder, kind, data, shape)
-                if shape
-                else context.unpack_value(builder, kind, data)
-            )
-    return context.make_tuple(builder, whole, fields)
+        field = data if shape else context.unpack_value(builder, kind, data)
+    # None of this changes while a kernel runs, so the compiler may load it once.
+    for instruction in builder.block.instructions[first:]:
+        if instruction.opname == "load":
+            instruction.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return make_view(context, builder, kind, field, shape) if shape else field
 
 
 @cache
 def opener(schema: Schema) -> Any:
-    """The compiled function that turns the address of such a bundle into its named tuple."""
+    """The compiled function that turns the address of such a bundle into its fields."""
 
     @intrinsic
     def open_bundle(typing: Any, address: Any) -> Any:
-        return _tuple_type(schema)(types.intp), lambda c, b, _, args: _load(c, b, schema, args[0])
+        return _opened(schema)(types.intp), lambda context, builder, signature, args: args[0]
 
     return open_bundle
 

@@ -16,6 +16,7 @@ from numba.extending import overload
 
 from neurorl.engine import fingerprint as fp
 from neurorl.engine.bundle import KERNEL
+from neurorl.engine.pipeline import HelperCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 log = logging.getLogger("neurorl")
@@ -86,7 +87,7 @@ def _bind(thing: Any, names: list[str], options: dict[str, Any], callers: tuple[
         key = fp.digest(fp.Fingerprint(function).digest, options is _INLINED)
         if key not in _helpers:
             checked = not hasattr(function, "unchecked") and options is _INLINED
-            _helpers[key] = njit(**options, boundscheck=checked)(
+            _helpers[key] = njit(**options, boundscheck=checked, pipeline_class=HelperCompiler)(
                 _clone(function, key, options, callers)
             )
         return _helpers[key]

@@ -100,11 +100,24 @@ def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
+def _spread(builder: Any, scalar: Any, width: int) -> Any:
+    blank = ir.Constant(ir.VectorType(scalar.type, width), None)
+    first = builder.insert_element(blank, scalar, type_i32(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(type_i32, width), None))
+
+
 def _scale(builder: Any, factor: Any, vector: Any) -> Any:
-    first = builder.insert_element(ir.Constant(vector.type, None), factor, type_i32(0))
-    everywhere = ir.Constant(ir.VectorType(type_i32, vector.type.count), None)
-    spread = builder.shuffle_vector(first, first, everywhere)
-    return builder.fmul(spread, vector, flags=("contract",))
+    return builder.fmul(_spread(builder, factor, vector.type.count), vector, flags=("contract",))
+
+
+def _blend(builder: Any, keep: Any, first: Any, second: Any) -> Any:
+    """Choose lane by lane. A choice between whole vectors would become an unpredictable branch."""
+    masks = keep, _spread(builder, keep, first.type.elements[1].count)
+    parts = [
+        builder.select(mask, builder.extract_value(first, i), builder.extract_value(second, i))
+        for i, mask in enumerate(masks)
+    ]
+    return cgutils.make_anonymous_struct(builder, parts)
 
 
 def _define(functions: list[Any], emit: Callable[..., Any], returns: Any = None) -> None:
@@ -178,7 +191,7 @@ def _selection(functions: list[Any], symbol: str) -> None:
             for x, kind in zip(args, signature.args, strict=True)
         )
         keep = builder.fcmp_ordered(symbol, *_values(builder, signature, args))
-        return builder.select(keep, first, second)
+        return _blend(builder, keep, first, second)
 
     _define(functions, emit)
 
@@ -249,3 +262,14 @@ def add_outer(typing: Any, matrix: Any, weight: Any, number: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(matrix, types.float64, number), emit
+
+
+@intrinsic
+def either(typing: Any, condition: Any, first: Any, second: Any) -> Any:
+    """`first if condition else second`, without a branch."""
+    kind = next((x for x in (first, second) if isinstance(x, Dual)), types.float64)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _blend(builder, *args) if isinstance(kind, Dual) else builder.select(*args)
+
+    return kind(types.boolean, kind, kind), emit

@@ -21,6 +21,9 @@ from numba.core.dispatcher import Dispatcher
 _LIBRARIES = {"builtins", "cmath", "math", "numba", "numpy", "operator", "_operator", "random"}
 
 
+_RULE_HELPERS = {"neurorl.engine.updates", "neurorl.engine.chance"}
+
+
 def digest(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
@@ -44,6 +47,7 @@ def is_own_module(thing: Any) -> bool:
     return isinstance(thing, ModuleType) and thing.__name__.partition(".")[0] not in _LIBRARIES
 
 
+@cache
 def names_in(code: CodeType) -> list[str]:
     """The globals and attributes that the code mentions."""
     inner = [name for c in code.co_consts if isinstance(c, CodeType) for name in names_in(c)]
@@ -73,6 +77,9 @@ class Fingerprint:
 
     def _describe(self, thing: Any, names: list[str]) -> Any:
         if function := plain_function(thing):
+            if function.__module__ in _RULE_HELPERS:  # `engine_digest` covers these
+                self.names |= _names_reached(function)
+                return function.__module__, function.__qualname__
             return self._describe_function(function)
         if is_own_module(thing):
             if self._is_repeat((thing, *names)):
@@ -119,6 +126,11 @@ class Fingerprint:
         repeat = key in self._seen
         self._seen.setdefault(key, len(self._seen))
         return repeat
+
+
+@cache
+def _names_reached(function: FunctionType) -> set[str]:
+    return {*names_in(function.__code__), *Fingerprint(*references(function).values()).names}
 
 
 _PROCESS = np.random.SeedSequence().entropy

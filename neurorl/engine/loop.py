@@ -11,10 +11,19 @@ import numpy as np
 
 from neurorl.engine.bundle import Schema, call, opener
 from neurorl.engine.compiler import unchecked
-from neurorl.engine.dual import matters, value
+from neurorl.engine.dual import matters
 from neurorl.engine.learner import Learner, Step
-from neurorl.engine.policy import draw, log_probability, make_weigh, reset_score, score, settle
-from neurorl.engine.states import Features, head
+from neurorl.engine.policy import (
+    draw,
+    favourite,
+    log_chance,
+    make_prefer,
+    reset_score,
+    score,
+    settle,
+    weigh,
+)
+from neurorl.engine.states import Features, head, pair_like
 from neurorl.engine.tape import (
     EARNERS,
     ENDS,
@@ -28,6 +37,7 @@ from neurorl.engine.tape import (
 )
 from neurorl.engine.updates import extend_trace
 
+NOT_NEGATIVE = 2**62 - 1  # a mask that spares each index its check for a negative value
 BEGIN = -1  # sent to the task in place of an action
 
 
@@ -68,41 +78,63 @@ def _refill(run: Any) -> None:
     run.now.last_choice = -1
 
 
-def make_loop(learner: Learner, schema: Schema, features: bool) -> Callable[[int, int, int], int]:
-    """The loop for one rule, and for bundles with this schema."""
+def make_loop(
+    learner: Learner, schema: Schema, features: bool, binary: bool, fitting: bool
+) -> Callable[[int, int, int], int]:
+    """The loop for one rule, and for bundles with this schema.
+
+    Told that no state offers more than two actions (`binary`), the compiler unrolls every loop over
+    options and keeps them in registers.
+    """
     names = learner.fingerprint().names
     chooses_ahead = bool(names & {"next_action", "next_policy"})
     reads_policy = bool(names & {"policy", "next_policy"})
     always_weighs = reads_policy or learner.hook("plan") is not None
     start, learn = learner.hook("start") or _nothing_at_start, learner.hook("learn")
     plan = learner.hook("plan") or _nothing_to_plan
-    weigh = make_weigh(learner.hook("preference") or _indifferent)
+    has_policy = learner.has_policy
+    prefer = make_prefer(learner.hook("preference") or _indifferent)
     state_at = _feature_list if features else _table_row
     earners_at = _earning_features if features else _earning_row
     open_bundle = opener(schema)
 
     @unchecked
-    def choose(run: Any, i: int, state: Any, options: Any, taken: bool) -> int:
-        """The action of step i. If it is not to be `taken`, the favourite stands in for it."""
-        tape, policy = run.tape, head(run.policy, (i & 1,), run.policy.shape[1])
-        drawing = run.drawing and taken and (tape.flags[i] & FREE) != 0
-        counted = drawing if run.drawing else taken and run.counted[i]
-        first = taken and (tape.flags[i] & FIRST) != 0
-        action = tape.action[i] if taken else options[0]
-        if len(options) == 1:
+    def n_options(run: Any, state: int) -> Any:
+        n = np.intp(run.n_options[state])
+        return (2 if n > 1 else 1) if binary else max(n, 1)
+
+    @unchecked
+    def choose(run: Any, i: int, state: Any, options: Any, acts: bool) -> int:
+        """The action of step i. Where the trial ends before it `acts`, the favourite stands in."""
+        tape, n = run.tape, len(options)
+        drawing = run.drawing and acts and (tape.flags[i] & FREE) != 0
+        counted = drawing if run.drawing else acts and run.counted[i]
+        first = acts and (tape.flags[i] & FIRST) != 0
+        action = tape.action[i] if acts else options[0]
+        if not fitting and acts and run.keep:
+            run.log_p[i] = np.nan
+        if n == 1:
             if reads_policy:
-                policy[action] = 1.0
-        elif counted or always_weighs or not taken:
+                run.policy[i & 1, action] = 1.0
+        elif counted or always_weighs or not acts:
+            logits, chances = run.logits, run.chances
+            if binary:
+                logits, chances, n = pair_like(logits), pair_like(chances), 2
+                options = head(options, (), n)
             plan(run.p, run.m, state, options)
-            favourite = weigh(run, state, options, first, policy)
+            prefer(run, state, options, first, logits)
+            weigh(run.p.epsilon, run.greedy, logits, n, chances)
+            for k in range(n if reads_policy else 0):
+                run.policy[i & 1, options[k]] = chances[k]
             if drawing:
-                action = draw(run.rng, options, policy)
-            elif not taken:
-                action = favourite
-            if counted and run.fitting:
-                score(run, options, policy, action, favourite)
-            elif counted and run.keep:
-                run.log_p[i] = value(log_probability(run, policy, action, favourite))
+                action = options[draw(run.rng, chances, n)]
+            elif not acts:
+                action = options[favourite(logits, n)[0]]
+            if fitting:
+                if counted:
+                    score(run, options, action, logits, chances)
+            elif counted and has_policy and run.keep:
+                run.log_p[i] = log_chance(run.greedy, options, action, logits, chances)
         if first:
             run.now.last_choice = action
         return np.intp(action)  # type: ignore[return-value]
@@ -113,9 +145,10 @@ def make_loop(learner: Learner, schema: Schema, features: bool) -> Callable[[int
         run = open_bundle(address)
         p, tape, now, n_actions = run.p, run.tape, run.now, run.policy.shape[1]
         opens_trial, action, next_action = True, 0, 0
-        if run.fitting:
+        if fitting:
             reset_score(run)
         while i < run.stop:
+            i &= NOT_NEGATIVE
             if opens_trial:
                 if i >= pause or (run.drawing and now.trials_left == 0):
                     break
@@ -129,7 +162,7 @@ def make_loop(learner: Learner, schema: Schema, features: bool) -> Callable[[int
             here = tape.state[i]
             state, options = (
                 state_at(tape, i, STATE),
-                head(run.options, (here,), run.n_options[here]),
+                head(run.options, (here,), n_options(run, here)),
             )
             if opens_trial or not chooses_ahead:
                 action = choose(run, i, state, options, True)
@@ -139,7 +172,7 @@ def make_loop(learner: Learner, schema: Schema, features: bool) -> Callable[[int
             flags, there = tape.flags[i], tape.next_state[i]
             opens_trial = (flags & ENDS) != 0
             next_state = state_at(tape, i, NEXT_STATE)
-            next_options = head(run.options, (there,), run.n_options[there])
+            next_options = head(run.options, (there,), n_options(run, there))
             if chooses_ahead:
                 next_action = choose(run, i + 1, next_state, next_options, not opens_trial)
             if run.learning:
@@ -172,7 +205,7 @@ def make_loop(learner: Learner, schema: Schema, features: bool) -> Callable[[int
                         run.tables[run.pinned[k]] = 0.0
             action = next_action
             i += 1
-        if run.fitting:
+        if fitting:
             settle(run)
         return i
 

@@ -67,7 +67,7 @@ class Rollout:
         learn: bool = True,
         until: int = UNLIMITED,
     ) -> None:
-        """Play until a budget is spent. `n_steps` may abandon a trial; `until` steps finishes it."""
+        """Play until a budget is spent. `n_steps` may abandon a trial, `until` finishes it."""
         if self.keeps_steps and (n_steps < UNLIMITED or not learn):
             raise ValueError("Steps are kept only for whole trials in which the agent learns.")
         run, now = self.agent.run, self.agent.run["now"]
@@ -118,7 +118,7 @@ class Rollout:
         return returns, lengths
 
     def played(self) -> Played:
-        """All the steps kept. `log_p` means nothing at a step without a free choice."""
+        """All the steps kept."""
         pieces = [*self._pieces, self._piece()]
         if len(pieces) == 1:
             return pieces[0]

@@ -101,4 +101,17 @@ def head(typing: Any, table: Any, index: Any, length: Any) -> Any:
         data = cgutils.get_item_pointer(context, builder, table, array, first)
         return make_view(context, builder, kind, data, [args[2]])
 
-    return kind(table, types.UniTuple(types.intp, table.ndim - 1), types.intp), emit
+    return kind(
+        table, types.BaseTuple.from_types([types.intp] * (table.ndim - 1)), types.intp
+    ), emit
+
+
+@intrinsic
+def pair_like(typing: Any, vector: Any) -> Any:
+    """Room for two such numbers on the stack, which the compiler can turn into registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = cgutils.alloca_once(builder, context.get_data_type(vector.dtype), size=2)
+        return make_view(context, builder, vector, data, [cgutils.intp_t(2)])
+
+    return vector(vector), emit

@@ -3,14 +3,14 @@
 from typing import Any
 
 from neurorl.engine.compiler import unchecked
-from neurorl.engine.dual import matters
+from neurorl.engine.dual import either, matters
 from neurorl.engine.learner import Number, Params, Step
 from neurorl.engine.states import entry, feature, n_features, weight
 
 
 def update(p: Params, table: Any, step: Step, rpe: Number) -> None:
     """Move the step's entry in a table of states, or of states x actions, by `alpha` * rpe."""
-    reinforce(p, table, step, (p.alpha_neg if rpe < 0 else p.alpha) * rpe)
+    reinforce(p, table, step, either(rpe < 0, p.alpha_neg, p.alpha) * rpe)
     if matters(p.forget) and table.ndim == 2:
         for other in step.options:
             rate = p.forget * (other != step.action)  # a branch here would be unpredictable

@@ -9,7 +9,7 @@ from neurorl.engine.bundle import Bundle, Schema, call, opener
 from neurorl.engine.chance import stream
 from neurorl.engine.compiler import Kernel, compiled, unchecked
 from neurorl.engine.fingerprint import Fingerprint
-from neurorl.engine.loop import BEGIN
+from neurorl.engine.loop import BEGIN, NOT_NEGATIVE
 from neurorl.engine.tape import (
     EARNERS,
     ENDS,
@@ -67,7 +67,7 @@ def _make_advance(task: Task, schema: Schema, features: bool) -> Callable[[int, 
     @unchecked
     def advance(address: int, i: int, action: int) -> int:
         """Begin a trial at step i, or respond to step i's action and enter the next state."""
-        w = open_bundle(address)
+        w, i = open_bundle(address), i & NOT_NEGATIVE
         t, tape, now, flags = w.t, w.tape, w.t.now, 0
         now.imposed = -1
         if action == BEGIN:

@@ -42,9 +42,10 @@ def read_trials(
 
 def find_files(files: Files) -> list[Path]:
     paths: list[Path] = []
-    for given in [Path(files)] if isinstance(files, str | Path) else map(Path, files):
+    for name in [files] if isinstance(files, str | Path) else list(files):
+        given = Path(str(name))
         matches = [] if given.exists() else sorted(glob.glob(str(given.expanduser())))
-        paths += map(Path, matches or [given])
+        paths += [Path(match) for match in matches] or [given]
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise ValueError(f"Name at least one file, and none twice; got: {listing(paths)}.")
     return paths

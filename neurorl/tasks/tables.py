@@ -18,15 +18,13 @@ OPTION_SEPARATOR = "|"
 def _categories(codes: np.ndarray, labels: Sequence[Any]) -> pd.Categorical:
     places, distinct = pd.factorize(pd.Series(list(labels), dtype=object))
     narrow = np.append(places, -1).astype(np.int8 if len(distinct) < 127 else np.int32)
-    return pd.Categorical.from_codes(narrow.take(codes), distinct.infer_objects(), validate=False)
+    return pd.Categorical.from_codes(narrow[codes], distinct.infer_objects(), validate=False)
 
 
 def _labelled(codes: np.ndarray, labels: Sequence[Any], may_be_empty: bool) -> Any:
     """Numbers stay numbers, so that users can count with them. The code -1 is an empty cell."""
     if all(label is None or isinstance(label, Real) for label in labels):
-        return np.array([*labels, *[None] * may_be_empty], float if may_be_empty else None).take(
-            codes
-        )
+        return np.array([*labels, None], float)[codes] if may_be_empty else np.array(labels)[codes]
     return _categories(codes, labels)
 
 
@@ -42,6 +40,10 @@ def trial_columns(task: Task, rows: np.ndarray) -> dict[str, Any]:
                 is_text = isinstance(labelled, pd.Categorical)
                 found[header] = pd.Series(labelled).astype("str").array if is_text else labelled
     return found
+
+
+def _plain(values: pd.Series) -> Any:
+    return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
 
 
 def steps_at(task: Task, tape: Tape, event: str) -> np.ndarray:
@@ -67,15 +69,14 @@ def steps_table(
         labels = list(task.columns[column].labels or ())
         actions[state * task.n_actions : state * task.n_actions + len(labels)] = labels
         options[state] = OPTION_SEPARATOR.join(str(labels[k]) for k in offered[state].nonzero()[0])
-    row, state_codes = tape.row.astype(np.intp), tape.state.astype(np.intp)
-    table = {name: trials[name].array.take(row) for name in ("subject", "session", "trial")} | {
+    table = {name: _plain(trials[name])[tape.row] for name in ("subject", "session", "trial")} | {
         "event": _categories(tape.event, task.events),
-        "state": _categories(state_codes, states),
-        "options": _categories(state_codes, options),
-        "action": _labelled(state_codes * task.n_actions + tape.action, actions, may_be_empty=True),
+        "state": _categories(tape.state, states),
+        "options": _categories(tape.state, options),
+        "action": _labelled(tape.state * task.n_actions + tape.action, actions, may_be_empty=True),
         "reward": tape.reward,
         "next_state": _categories(tape.next_state, states),
     }
     if "forced" in trials.columns:
-        table["forced"] = np.append(offered.sum(axis=1) > 1, False)[state_codes] & ~tape.has(FREE)
+        table["forced"] = np.append(offered.sum(axis=1) > 1, False)[tape.state] & ~tape.has(FREE)
     return pd.DataFrame({**table, **outputs}, copy=False)
