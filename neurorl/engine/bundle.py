@@ -72,7 +72,9 @@ class Bundle:
         elif isinstance(field, np.ndarray):
             if not field.flags.c_contiguous:
                 raise TypeError(f"{name} must be C-contiguous")
-            struct.pack_into(f"{1 + field.ndim}q", self._book.data, 8 * at, field.ctypes.data, *field.shape)
+            struct.pack_into(
+                f"{1 + field.ndim}q", self._book.data, 8 * at, field.ctypes.data, *field.shape
+            )
 
     def __reduce__(self) -> Any:
         raise TypeError("a bundle holds addresses, which mean nothing in a copy")
