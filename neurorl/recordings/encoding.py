@@ -36,7 +36,7 @@ class Encoding:
 
     def __repr__(self) -> str:
         times = [
-            f"{name} {x.value:.3g}" + (f" ± {x.stderr:.2g}" if x.stderr else "") + " s"
+            f"{name} {x.value:.3f}" + (f" ± {x.stderr:.3f}" if x.stderr else "") + " s"
             for name, x in self.params.items()
         ]
         table = self.weights.to_string(index=False, float_format="{:.3g}".format)

@@ -53,7 +53,7 @@ def over_animals(
 
     mass = _running_mass(t, critical)
     edges = np.diff((mass > 0).astype(int), prepend=0, append=0)
-    clusters = []
+    clusters: list[Any] = []
     for (side, k, first), after in zip(
         np.argwhere(edges > 0), np.nonzero(edges < 0)[2], strict=True
     ):

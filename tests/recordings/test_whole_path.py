@@ -34,7 +34,8 @@ def test_the_encoding_model_separates_overlapping_events_and_finds_the_sensor():
     cleaned = rec.preprocess(recording.drop(index=range(9000, 9500)), scale="dff")
     found = rec.encode(cleaned, events, "rpe")
     assert_allclose(found.kinetics[:2], [0.1, 0.8], rtol=0.15)
-    assert abs(found.kinetics.decay - 0.8) < 4 * found.params["decay"].stderr < 0.1
+    # Over repeated recordings the decay's SD is 0.016 s; five refits know it to a factor of three.
+    assert 0.016 / 3 < found.params["decay"].stderr < 0.016 * 3
     assert_allclose(found.weights.query("regressor == 'rpe'")["weight"], 5, rtol=0.15)
     with pytest.raises(ValueError, match="outside the recording"):
         rec.encode(recording[:40_000], events)
