@@ -4,17 +4,8 @@ from typing import Any
 import pandas as pd
 
 from neurorl import learners, tasks
-from neurorl.api.arguments import (
-    as_names,
-    check_signals,
-    pass_on_cautions,
-    split_lmfit_parameters,
-)
 from neurorl.api.fit_result import Fit
-from neurorl.fitting.fitter import Plan
-from neurorl.fitting.group import fit_group, parameter_table, signal_table
-from neurorl.fitting.subjects import split_subjects
-from neurorl.tasks.dataset import make_dataset
+from neurorl.api.study import Study
 
 
 def fit(
@@ -33,6 +24,7 @@ def fit(
     covariates: Sequence[str] = (),
     scored: str | None = None,
     carry_over: bool = False,
+    hierarchical: bool = False,
     n_starts: int | None = None,
     n_jobs: int | None = None,
     rng: Any = 0,
@@ -48,16 +40,28 @@ def fit(
     fit_to: "both", "choices" or "signals".
     covariates: columns to regress out of the signals, beside drift and the previous reward.
     scored: a column whose false rows teach but enter no score.
+    hierarchical: shrink the estimates toward the group, whose distribution is estimated too.
     n_starts: by default, as many as each subject's likelihood turns out to need.
     """
-    rule, signals = learners.learner(learner), check_signals(signals, fit_to)
-    data = make_dataset(trials, tasks.task(task), carry_over, scored)
-    subjects = split_subjects(data, signals, as_names(covariates))
-    free, fixed, bounds = split_lmfit_parameters(free, fixed, bounds)
-    plan = Plan.of(rule, data.task, free, fixed, priors, bounds, n_starts, rng).aimed_at(
-        fit_to if signals else "choices", readout, sign, data.has_choices
+    if hierarchical and priors:
+        raise ValueError("A hierarchical fit estimates its priors. Leave out priors=.")
+    rule = learners.learner(learner)
+    study = Study(
+        trials,
+        [rule],
+        task=task,
+        free=free,
+        fixed=fixed,
+        bounds=bounds,
+        priors=priors,
+        signals=signals,
+        fit_to=fit_to,
+        sign=sign,
+        covariates=covariates,
+        scored=scored,
+        carry_over=carry_over,
+        n_starts=n_starts,
+        n_jobs=n_jobs,
+        rng=rng,
     )
-    pass_on_cautions(rule, data.task, data.tapes())
-    fits = fit_group(plan, subjects, n_jobs)
-    tables = parameter_table(plan, subjects, fits), signal_table(list(signals), subjects, fits)
-    return Fit(*tables, plan, data, signals)
+    return study.fit(rule.name, readout if signals else None, hierarchical=hierarchical)

@@ -5,31 +5,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.api.display import as_html
+from neurorl.api.display import as_html, readable
 from neurorl.api.replay import replay_dataset
-from neurorl.fitting.fitter import Plan
-from neurorl.tasks.dataset import Dataset
+from neurorl.engine.agent import Agent
+from neurorl.fitting.fitter import Fitter, Plan
+from neurorl.fitting.hierarchy import Hierarchy
+from neurorl.fitting.predictive import behaviour, can_yoke, play_own_sessions
+from neurorl.fitting.subjects import Subject
+from neurorl.schema.messages import require_known
+from neurorl.tasks.dataset import Dataset, make_dataset
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Fit:
     """`table` has each subject's parameters, and `signals` each subject's regression weights."""
 
+    name: str
     table: pd.DataFrame
     signals: pd.DataFrame
     plan: Plan
     data: Dataset
+    subjects: list[Subject]
     events: dict[str, str]  # of each signal
-
-    @property
-    def name(self) -> str:
-        return self.plan.model.learner.name + f":{self.plan.readout}" * bool(self.events)
+    hierarchy: Hierarchy | None = None
 
     @property
     def free(self) -> list[str]:
         return list(self.plan.model.free)
 
-    def _values(self) -> list[dict[str, float] | None]:
+    def output_names(self) -> list[str]:
+        """The columns of `steps` that come from the learner."""
+        return [*Agent(self.plan.model, fitting=True).output_names, "log_p"]
+
+    def values(self) -> list[dict[str, float] | None]:
+        """Each subject's parameters, or None where the fit failed."""
         rows = self.table[self.free].to_numpy()
         given = self.plan.model.given
         return [
@@ -40,7 +49,7 @@ class Fit:
     @cached_property
     def steps(self) -> pd.DataFrame:
         """Each subject's trials, replayed at its estimates."""
-        return replay_dataset(self.data, self.plan.model.learner, self._values())
+        return replay_dataset(self.data, self.plan.model.learner, self.values())
 
     @cached_property
     def params(self) -> Any:
@@ -48,6 +57,63 @@ class Fit:
         from neurorl.api.subject_parameters import SubjectParameters
 
         return SubjectParameters.of(self.table, self.plan.model)
+
+    def _group(self) -> Hierarchy:
+        if self.hierarchy is None:
+            raise ValueError("Only a fit with hierarchical=True has a group and evidence.")
+        return self.hierarchy
+
+    @property
+    def group(self) -> pd.DataFrame:
+        """Each parameter's `mean` and `sd` over subjects on its `scale`; and in its own units the
+        `median`, with the range from `low` to `high` that holds 95% of subjects."""
+        return self._group().table(self.free)
+
+    @property
+    def evidence(self) -> pd.DataFrame:
+        """Each subject's log evidence, its parameters integrated out, for `model_selection`."""
+        subjects = self.table["subject"][self._group().used].to_numpy()
+        scores = self._group().log_evidence
+        return pd.DataFrame({"model": self.name, "subject": subjects, "score": scores})
+
+    def traces(self, signal: str) -> pd.DataFrame:
+        """A signal's `response` and the `fitted` readout, with the nuisance terms removed."""
+        k = list(self.events).index(require_known("signal", signal, self.events))
+        fitter, parts = Fitter(self.plan), []
+        for subject, values in zip(self.subjects, self.table[self.free].to_numpy(), strict=True):
+            own = subject.signals.one(k).in_own_units()
+            if len(own.step) and not np.isnan(values).any():
+                fitter.run(subject, values, subject.counted)
+                response, fitted = fitter.design(own).partial_fit()
+                keys = self.data.table[["subject", "session", "trial"]].iloc[
+                    subject.tape.row[own.step]
+                ]
+                parts.append(keys.assign(response=response, fitted=fitted))
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+    def simulate(self, rng: Any = None) -> pd.DataFrame:
+        """Synthetic trials, in which the model plays each subject's own sessions by itself.
+
+        The odds that the subject faced need not be known: see `tasks.yoked`. To play a task of
+        your choosing instead, call `simulate(task, learner, fit.table)`.
+        """
+        learner = self.plan.model.learner
+        if not (can_yoke(self.data) and learner.has_policy):
+            raise ValueError(
+                "This needs choices, a learner with a policy, and a tabular task with a row for "
+                "each trial. Call simulate(task, learner, fit.table) instead."
+            )
+        return play_own_sessions(self.data, learner, self.values(), rng)
+
+    def check(self, n_repeats: int = 5, rng: Any = 0) -> pd.DataFrame:
+        """Stay probabilities and learning curves of the `animals`, and of the simulated `model`."""
+        keys, streams = (
+            ["subject", "measure", "condition"],
+            np.random.default_rng(rng).spawn(n_repeats),
+        )
+        made = [behaviour(make_dataset(self.simulate(x), self.data.task)) for x in streams]
+        model = pd.concat(made).groupby(keys, sort=False)["value"].mean().rename("model")
+        return behaviour(self.data).rename(columns={"value": "animals"}).join(model, on=keys)
 
     def plot(self, ax: Any = None) -> Any:
         """Each subject's estimates, with intervals of two standard errors."""
@@ -61,10 +127,11 @@ class Fit:
 
     def _shown(self) -> list[pd.DataFrame]:
         table = self.table.drop(columns=["aic", "converged", "n_starts", "n_agreeing"])
-        return [table.dropna(axis=1, how="all"), *([self.signals] if self.events else [])]
+        group = [] if self.hierarchy is None else [self.group]
+        return [table.dropna(axis=1, how="all"), *[self.signals] * bool(self.events), *group]
 
     def __repr__(self) -> str:
-        options = {"index": False, "na_rep": "", "float_format": "{:.4g}".format, "max_rows": 40}
+        options = {"index": False, "na_rep": "", "float_format": readable, "max_rows": 40}
         return "\n\n".join([self._heading(), *(x.to_string(**options) for x in self._shown())])
 
     def _repr_html_(self) -> str:

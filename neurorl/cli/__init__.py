@@ -7,11 +7,13 @@ import importlib
 import logging
 import pkgutil
 import sys
+import warnings
 
 import typer
 
 import neurorl
 from neurorl.cli import commands
+from neurorl.cli.interrupts import prompt_interrupts
 
 
 def make_app() -> typer.Typer:
@@ -31,9 +33,12 @@ def make_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("neurorl")
-    log.handlers, log.level = [logging.StreamHandler()], logging.INFO
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
     try:
-        make_app()(arguments, prog_name="neurorl")
-    except (ValueError, OSError, ModuleNotFoundError) as error:
+        with warnings.catch_warnings(), prompt_interrupts():
+            warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
+            make_app()(arguments, prog_name="neurorl")
+    except (ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -79,6 +79,10 @@ class Task:
         """The rows that a table of values needs, beside the one for END."""
         return self.n_features or len(self.states)
 
+    def headers_read(self) -> list[str]:
+        """The columns that a table must have."""
+        return [x for name, c in self.columns.items() if c.read for x in c.headers(name)]
+
     def available(self) -> np.ndarray:
         """Which actions each state offers: bool, states x actions."""
         return np.ones((len(self.states), self.n_actions), bool)

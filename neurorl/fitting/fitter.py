@@ -167,5 +167,6 @@ class Fitter:
 
     def design(self, signal: Signals) -> Design:
         """The readout's regressors from the last `run`."""
-        outputs = self.agent.run["outputs"]["value"].take(signal.step, axis=1)
-        return Design(signal, self.readout @ outputs, self.signed)
+        used = np.flatnonzero(self.readout.any(axis=0))  # an unused extra may hold NaN
+        outputs = self.agent.run["outputs"]["value"][used[:, None], signal.step]
+        return Design(signal, self.readout[:, used] @ outputs, self.signed)

@@ -1,7 +1,8 @@
 """Score models on data that no part of their fit has seen."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,114 +19,100 @@ from neurorl.tasks.dataset import Dataset
 
 CHOICES = "choices"
 Row = tuple[str, Any, str, float, int, float]
+Job = tuple[Subject, np.ndarray]  # with the fold of each step
 
 
 @dataclass(frozen=True)
 class Contest:
-    """Named plans for the choices and for the signals, beside the learner-free models."""
+    """Named plans to score on the choices and on the signals."""
 
     on_choices: dict[str, Plan]
     on_signals: dict[str, Plan]
     signal_names: Sequence[str]
     offered: np.ndarray
-    n_folds: int
+    n_folds: int = 5
+    learner_free: bool = True
 
     def scores(
         self, data: Dataset, subjects: Sequence[Subject], n_jobs: int | None
     ) -> pd.DataFrame:
-        jobs = []
-        for whole in subjects:
-            subject, fold = assign_folds(whole, data.session[whole.tape.row], self.n_folds)
-            jobs += [(subject, fold, name) for name in [*self.on_choices, *self.on_signals, None]]
-        rows = [
-            row for found in spread(self._run, jobs, n_jobs, "Cross-validating") for row in found
-        ]
-        table = pd.DataFrame(rows, columns=["model", "subject", "target", "score", "n", "r2"])
-        order = {name: k for k, name in enumerate([CHOICES, *self.signal_names])}
-        return table.sort_values(
-            "target", key=lambda x: x.map(order), kind="stable", ignore_index=True
-        )
+        jobs = [assign_folds(x, data.session[x.tape.row], self.n_folds) for x in subjects]
+        parts = spread(self._score_batch, jobs, n_jobs, "Cross-validating")
+        columns = ["model", "subject", "target", "score", "n", "r2"]
+        order = [CHOICES, *self.signal_names]
+        rows = sorted((row for part in parts for row in part), key=lambda row: order.index(row[2]))
+        return pd.DataFrame(rows, columns=columns)
 
-    def _run(self, jobs: Sequence[tuple[Subject, np.ndarray, str | None]]) -> list[list[Row]]:
-        plans = self.on_choices | self.on_signals
-        fitters = {name: Fitter(plans[name]) for name in {job[2] for job in jobs} if name}
-        found = []
-        for subject, fold, name in jobs:
-            if name is None:
-                rows = self._learner_free(subject, fold)
-            elif name in self.on_choices:
-                rows = self._choices(name, subject, fold, _refit(fitters[name], subject))
-            else:
-                rows = self._learner_on_signals(name, fitters[name], subject, fold)
-            found.append(list(rows))
-        return found
+    def _score_batch(self, jobs: Sequence[Job]) -> list[list[Row]]:
+        plans = {id(plan): plan for plan in [*self.on_choices.values(), *self.on_signals.values()]}
+        fitters = {key: Fitter(plan) for key, plan in plans.items()}
+        return [list(self._score(fitters, *job)) for job in jobs]
 
-    def _choices(
-        self, name: str, subject: Subject, fold: np.ndarray, loglik: Callable[..., float]
+    def _score(
+        self, fitters: dict[int, Fitter], subject: Subject, fold: np.ndarray
     ) -> Iterator[Row]:
-        total, n, n_options = 0.0, 0, self.offered.sum(axis=1)
-        for k in range(self.n_folds):
-            train, test = subject.counted & (fold != k), subject.counted & (fold == k)
-            if train.any() and test.any():
-                total += loglik(train, test) + np.log(n_options[subject.tape.state[test]]).sum()
-                n += int(test.sum())
-        if n:
-            yield name, subject.label, CHOICES, total / n, n, np.nan
+        @cache
+        def trained(key: int, held: int) -> np.ndarray:
+            seen = training_signals(held)
+            return fitters[key].fit(subject, subject.counted & (fold != held), seen).values
 
-    def _signal(
-        self, name: str, subject: Subject, k: int, design: Callable[[int, Signals], Design]
-    ) -> Iterator[Row]:
-        signal, totals = subject.signals.one(k), np.zeros((2, 3))
-        baseline = Design(signal, np.zeros(0))
-        # The same folds must count for every model, so this asks enough for the largest.
-        needed = len(baseline.rows) + len(np.unique(signal.state)) + 2
-        freedom = np.diff(signal.first) - signal.n_terms
-        for held in range(self.n_folds):
-            train = signal.unit % self.n_folds != held
-            if not train.all() and freedom[train].sum() > needed:
-                totals += design(held, signal).held_out(train), baseline.held_out(train)
-        (loglik, rss, n), (baseline_loglik, baseline_rss, _) = totals
-        if n:
-            score, r2 = (loglik - baseline_loglik) / n, 1 - rss / baseline_rss
-            yield name, subject.label, self.signal_names[k], score, int(n), r2
+        @cache
+        def training_signals(held: int) -> Signals:
+            return subject.signals.only(self._in_training(subject.signals, held))
 
-    def _learner_on_signals(
-        self, name: str, fitter: Fitter, subject: Subject, fold: np.ndarray
-    ) -> Iterator[Row]:
-        signals, fitted = subject.signals, {}
+        def replayed(plan: Plan, held: int) -> float:
+            test = subject.counted & (fold == held)
+            return fitters[id(plan)].run(subject, trained(id(plan), held), test)
 
-        def design(held: int, signal: Signals) -> Design:
-            train = subject.counted & (fold != held)
-            if held not in fitted:
-                seen = signals.only(signals.unit % self.n_folds != held)
-                fitted[held] = fitter.fit(subject, train, seen).values
-            fitter.run(subject, fitted[held], train)
-            return fitter.design(signal)
+        def design(plan: Plan, signal: Signals, held: int) -> Design:
+            replayed(plan, held)
+            return fitters[id(plan)].design(signal)
 
+        def fixed_policy(held: int) -> float:
+            masks = subject.counted & (fold != held), subject.counted & (fold == held)
+            return fixed_policy_loglik(subject.tape, self.offered, *masks)
+
+        on_choices = {name: partial(replayed, plan) for name, plan in self.on_choices.items()}
+        on_signals = {name: partial(design, plan) for name, plan in self.on_signals.items()}
+        if self.learner_free:
+            on_choices |= {"state": partial(fixed_policy)} if on_choices else {}
+            on_signals |= {"reward": partial(self._reward), "state": partial(self._state)}
+        yield from self._choices(subject, fold, on_choices)
         for k in range(len(self.signal_names)):
-            yield from self._signal(name, subject, k, design)
+            yield from self._signal(subject, k, on_signals)
 
-    def _learner_free(self, subject: Subject, fold: np.ndarray) -> Iterator[Row]:
-        if self.on_choices:
-            yield from self._choices(
-                "state",
-                subject,
-                fold,
-                lambda *x: fixed_policy_loglik(subject.tape, self.offered, *x),
-            )
-        for k in range(len(self.signal_names)):
-            yield from self._signal("reward", subject, k, self._reward_design)
-            yield from self._signal(
-                "state", subject, k, lambda held, x: state_design(x, x.unit % self.n_folds != held)
-            )
+    def _in_training(self, signals: Signals, held: int) -> np.ndarray:
+        return signals.unit % self.n_folds != held
 
-    def _reward_design(self, held: int, signal: Signals) -> Design:
+    def _reward(self, signal: Signals, held: int) -> Design:
         signed = next(iter(self.on_signals.values())).sign == "positive"
         return Design(signal, signal.reward[None], signed)
 
+    def _state(self, signal: Signals, held: int) -> Design:
+        return state_design(signal, self._in_training(signal, held))
 
-def _refit(fitter: Fitter, subject: Subject) -> Callable[[np.ndarray, np.ndarray], float]:
-    alone = replace(subject, recorded=[])
-    return lambda train, test: fitter.run(
-        alone, fitter.fit(alone, train, alone.signals).values, test
-    )
+    def _choices(
+        self, subject: Subject, fold: np.ndarray, models: Mapping[str, Callable[[int], float]]
+    ) -> Iterator[Row]:
+        folds, n = np.unique(fold[subject.counted]), int(subject.counted.sum())
+        uniform = -np.log(self.offered.sum(axis=1)[subject.tape.state[subject.counted]]).sum()
+        for name, loglik in models.items() if len(folds) > 1 else ():
+            yield name, subject.label, CHOICES, (sum(map(loglik, folds)) - uniform) / n, n, np.nan
+
+    def _signal(
+        self, subject: Subject, k: int, models: Mapping[str, Callable[[Signals, int], Design]]
+    ) -> Iterator[Row]:
+        signal = subject.signals.one(k)
+        baseline, freedom = Design(signal, np.zeros(0)), np.diff(signal.first) - signal.n_terms
+        # The same folds must count for every model, so this asks enough for the largest.
+        needed = len(baseline.rows) + len(np.unique(signal.state)) + 2
+        trains = {x: self._in_training(signal, x) for x in np.unique(signal.unit % self.n_folds)}
+        trains = {held: train for held, train in trains.items() if freedom[train].sum() > needed}
+        if not trains:
+            return
+        null_loglik, null_rss, n = np.sum([baseline.held_out(x) for x in trains.values()], axis=0)
+        for name, design in models.items():
+            folds = [design(signal, held).held_out(train) for held, train in trains.items()]
+            loglik, rss, _ = np.sum(folds, axis=0)
+            score, r2 = (loglik - null_loglik) / n, 1 - rss / null_rss
+            yield name, subject.label, self.signal_names[k], score, int(n), r2

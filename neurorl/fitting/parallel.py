@@ -9,13 +9,17 @@ from tqdm import tqdm
 
 
 def spread(
-    work: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any], n_jobs: int | None, label: str
+    work: Callable[[Sequence[Any]], list[Any]],
+    items: Sequence[Any],
+    n_jobs: int | None,
+    label: str,
+    batches_per_worker: int = 8,
 ) -> list[Any]:
     """Apply `work` to batches of items, and return its results in the items' order.
 
     A batch shares the cost of setting up. A terminal shows the progress of anything slow.
     """
-    size = max(1, len(items) // (8 * effective_n_jobs(n_jobs)))
+    size = -(-len(items) // (batches_per_worker * effective_n_jobs(n_jobs))) or 1
     # Bound, not passed: Dask would keep an argument on one worker, and lose it with that worker.
     batches = (delayed(partial(work, items[k : k + size]))() for k in range(0, len(items), size))
     results: list[Any] = []

@@ -63,11 +63,17 @@ def log_prior(priors: np.ndarray, k: int, x: float) -> tuple[float, float, float
             density += power * math.log(gap)
             slope += side * power / gap
             curvature += max(power, 0.0) / (gap * gap)
-    linked, stretch = x, 1.0
-    if row[LINK] == LOG:
-        linked, stretch = math.log(above), 1 / above
-    elif row[LINK] == LOGIT:
-        linked, stretch = math.log(above / below), 1 / above + 1 / below
-    pull = row[PRECISION] * (linked - row[MEAN])
-    density -= 0.5 * pull * (linked - row[MEAN])
+    z, stretch = linked(row, x)
+    pull = row[PRECISION] * (z - row[MEAN])
+    density -= 0.5 * pull * (z - row[MEAN])
     return density, slope - pull * stretch, curvature + row[PRECISION] * stretch * stretch
+
+
+def linked(row: np.ndarray, x: float) -> tuple[float, float]:
+    """The link of a prior's row at x, and its slope."""
+    above, below = x - row[LOW], row[HIGH] - x
+    if row[LINK] == LOG:
+        return math.log(above), 1 / above
+    if row[LINK] == LOGIT:
+        return math.log(above / below), 1 / above + 1 / below
+    return x, 1.0

@@ -60,7 +60,6 @@ def read_delimited(
             keep_default_na=False,
             na_values=["", "NA", "NaN", "nan"],
             dtype={k: "str" for k, name in enumerate(header) if fold(name) in labels},
-            float_precision="round_trip",
         )
     if not isinstance(table.index, pd.RangeIndex):
         raise ValueError(_too_wide(above + 2, len(header)))

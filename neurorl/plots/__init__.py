@@ -1,1 +1,5 @@
 """Plots of plain tables. Each takes `ax=None` and returns its axes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -168,7 +168,7 @@ class Design:
         self.rows = np.zeros((len(own) + 2 + len(signal.covariates) + 1, len(signal.step)))
         self.rows[: len(own)] = own
         self._sizes = _complete_design(self.rows, len(own), signal, 0)
-        self._signal, self._signed = signal, signed
+        self._signal, self._signed, self._n_own = signal, signed, len(own)
 
     def _part(self, stretches: np.ndarray) -> tuple[np.ndarray, int]:
         sizes = np.diff(self._signal.first)
@@ -180,6 +180,11 @@ class Design:
         left, weights, rank = _solve(rows @ rows.T, self._sizes, self._signed)
         rss = max(left[-1, -1], 0.0) + _NEGLIGIBLE * freedom
         return Regression(weights, rss, rss / (freedom - rank) if freedom > rank else np.nan)
+
+    def partial_fit(self) -> tuple[np.ndarray, np.ndarray]:
+        """The response less what the covariates explain, and what the model's own terms do."""
+        weights, own = self.fit(np.ones(len(self._signal.unit), bool)).weights, self._n_own + 2
+        return self.rows[-1] - weights[own:] @ self.rows[own:-1], weights[:own] @ self.rows[:own]
 
     def held_out(self, train: np.ndarray) -> np.ndarray:
         """The other stretches' log-likelihood (less a constant), RSS and degrees of freedom."""

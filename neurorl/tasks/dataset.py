@@ -74,10 +74,8 @@ def make_dataset(
     if trials.empty:
         raise ValueError("The table of trials has no rows.")
     of_steps = holds_steps(trials)
-    if not of_steps:
-        for name, column in task.columns.items():
-            for header in column.headers(name) if column.read else ():
-                require_column(trials, header)
+    for header in () if of_steps else task.headers_read():
+        require_column(trials, header)
     table, subjects, subject, session = put_in_order(
         trials, of_steps or task.row_per_step, carry_over
     )

@@ -1,0 +1,88 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from neurorl.cli.pairs import pairs_of
+from neurorl.cli.workers import Jobs, Scheduler, workers
+
+Names = list[str] | None
+
+
+def fit(
+    files: Annotated[
+        list[Path], Argument(help="Tables of trials: CSV, xlsx, Parquet, MATLAB or NWB.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the tables and the report.")],
+    task: Annotated[str, Option(metavar="NAME", help="Such as two_step or cue_choice.")] = "bandit",
+    learner: Annotated[
+        Names, Option(metavar="NAME", help="By default sarsa, q_learning and actor_critic.")
+    ] = None,
+    signal: Annotated[
+        Names, Option(metavar="COLUMN=EVENT", help="A response, and the event that it follows.")
+    ] = None,
+    column: Annotated[
+        Names, Option(metavar="OURS=THEIRS", help="What the file calls a column.")
+    ] = None,
+    missed: Annotated[Names, Option(metavar="LABEL", help="The choice of a missed trial.")] = None,
+    fit_to: Annotated[str, Option(metavar="WHAT", help="both, choices or signals.")] = "both",
+    readout: Annotated[
+        Names, Option(metavar="NAME", help="By default rpe, value and mixture.")
+    ] = None,
+    free: Annotated[Names, Option(metavar="NAME", help="A held parameter to fit as well.")] = None,
+    fixed: Annotated[Names, Option(metavar="NAME=VALUE", help="A parameter not to fit.")] = None,
+    covariate: Annotated[
+        Names, Option(metavar="COLUMN", help="Regressed out of the signals.")
+    ] = None,
+    sign: Annotated[str, Option(help="A single readout's gain: positive or any.")] = "positive",
+    scored: Annotated[
+        str | None, Option(metavar="COLUMN", help="Its false rows teach, but are not scored.")
+    ] = None,
+    carry_over: Annotated[
+        bool, Option("--carry-over", help="Keep learning from one session to the next.")
+    ] = False,
+    arms: Annotated[int | None, Option(metavar="N", help="The bandit's arms, if not two.")] = None,
+    each_file: Annotated[
+        str | None, Option(metavar="WHAT", help="subject or session, if no column says.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="For the starts and the bootstrap.")] = 0,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find which learning rule the choices and the signals follow."""
+    from neurorl import learners, tasks
+    from neurorl.api.study import LEARNERS, READOUTS
+    from neurorl.cli.analysing import analyse_and_write
+    from neurorl.io.trials import find_files, load_trials
+
+    if arms is not None and task != "bandit":
+        raise ValueError(f"--arms is for the task bandit, not {task}.")
+    world = tasks.task(task, **{} if arms is None else {"n_arms": arms})
+    names = [learners.learner(name).name for name in dict.fromkeys(learner or LEARNERS)]
+    signals, columns = pairs_of("--signal", signal), pairs_of("--column", column)
+    options: dict[str, Any] = {
+        "learners": names,
+        "signals": signals,
+        "readout": readout or READOUTS,
+        "fit_to": fit_to,
+        "free": free or [],
+        "fixed": {name: _number(name, text) for name, text in pairs_of("--fixed", fixed).items()},
+        "covariates": covariate or [],
+        "sign": sign,
+        "scored": scored,
+        "carry_over": carry_over,
+    }
+    paths = find_files(files)
+    named = [*signals, *(covariate or []), *filter(None, [scored]), *world.headers_read()]
+    trials = load_trials(paths, columns, missed, each_file, named)
+    reading = {"arms": arms, "columns": columns, "missed": missed, "each_file": each_file}
+    with workers(jobs, scheduler) as n_jobs:
+        record = {"command": "fit", "task": task, **reading}
+        analyse_and_write(trials, world, options, seed, n_jobs, out, record, paths)
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"--fixed needs a number for {name}; got {text!r}.") from None
