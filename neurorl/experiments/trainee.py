@@ -117,7 +117,7 @@ def copy_memory(source: Agent, target: Agent) -> None:
 
 def _copy_task(source: World, target: World) -> None:
     """Its hidden variables, such as drifting probabilities, but not its random stream."""
-    for name, *_ in source.t.schema:
-        if name != "rng" and np.ndim(source.t[name]):
+    for name, _, (_, n_axes) in source.t.schema:
+        if n_axes and name != "rng":
             target.t[name][...] = source.t[name]
     target.now["trial"] = source.now["trial"]

@@ -3,10 +3,13 @@ from typing import Any
 
 import numpy as np
 
-from neurorl.engine import Response, Trial, Variables, uniform
+from neurorl.engine import END, Response, Trial, Variables, uniform
+from neurorl.engine.compiler import unchecked
 from neurorl.schema.messages import require_count
 from neurorl.tasks.episodic import Episodic
 from neurorl.tasks.outcomes import Outcomes, Solution, value_iteration
+
+_RECORD = [("share", float), ("spread", float), ("next_state", np.int64), ("reward", float)]
 
 
 class Tabular(Episodic):
@@ -24,6 +27,8 @@ class Tabular(Episodic):
         other_chances: np.ndarray | None = None,
     ) -> None:
         super().__init__(len(start), actions, max_steps)
+        if not ((outcomes.next_state >= END) & (outcomes.next_state < len(start))).all():
+            raise ValueError("The table of outcomes leads to a state that it does not have.")
         self.outcomes, self.start = outcomes, start
         self.spread = (
             outcomes.chance if other_chances is None else other_chances
@@ -59,22 +64,26 @@ class Tabular(Episodic):
         return float(weights / 2 @ values @ self.start)
 
     def variables(self) -> dict[str, Any]:
-        starts, shares = np.flatnonzero(self.start), self.outcomes.chance.cumsum(axis=2)
+        # One flat array of records: each further array or axis would slow every step.
+        table = np.zeros(self.spread.shape, _RECORD)
+        share, spread = self.outcomes.chance.cumsum(axis=2), self.spread.cumsum(axis=2)
         # The last possible outcome takes what rounding leaves over.
-        spread = self.spread.cumsum(axis=2)
-        settled = (shares >= shares[..., -1:]) & (spread == spread[..., -1:])
+        is_last = (share >= share[..., -1:]) & (spread == spread[..., -1:])
+        table["share"], table["spread"] = np.where(is_last, np.inf, share), spread
+        table["next_state"], table["reward"] = self.outcomes.next_state, self.outcomes.reward
+        starts = np.flatnonzero(self.start)
         return {
             "starts": starts,
             "start_shares": self.start[starts].cumsum()[:-1],
-            "shares": np.where(settled, np.inf, shares),
-            "spread": spread,
+            "table": table.ravel(),
+            "n_actions": self.n_actions,
+            "n_outcomes": table.shape[2],
             "mix": np.zeros(1),
-            "next_state": self.outcomes.next_state,
-            "reward": self.outcomes.reward,
             "following": self.following,
         }
 
     @staticmethod
+    @unchecked
     def begin(t: Variables, trial: Trial) -> int:
         if not t.drawing:
             return trial.state
@@ -83,14 +92,15 @@ class Tabular(Episodic):
         return t.starts[np.searchsorted(t.start_shares, uniform(t.rng))]
 
     @staticmethod
+    @unchecked
     def respond(t: Variables, trial: Trial, state: int, action: int) -> Response:
         if not t.drawing:
             return t.following[t.now.row], trial.reward, 0
-        k, n_outcomes = 0, t.shares.shape[2]
-        if n_outcomes > 1:
+        k = (state * t.n_actions + action) * t.n_outcomes
+        if t.n_outcomes > 1:
             drawn = uniform(t.rng)
-            while drawn >= t.shares[state, action, k] + t.mix[0] * t.spread[state, action, k]:
+            while drawn >= t.table[k].share + t.mix[0] * t.table[k].spread:
                 k += 1
-        there, reward = t.next_state[state, action, k], t.reward[state, action, k]
-        trial.state, trial.reward, trial.next_state = state, reward, there
-        return there, reward, 0
+        outcome = t.table[k]
+        trial.state, trial.reward, trial.next_state = state, outcome.reward, outcome.next_state
+        return outcome.next_state, outcome.reward, 0
