@@ -1,5 +1,6 @@
 """Cut a recording at events, by timestamps: trial x time arrays and per-trial responses."""
 
+import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -16,6 +17,7 @@ from neurorl.schema.messages import listing, require_known
 Window = tuple[float, float]
 MAX_CELLS = 100_000_000
 _LONGEST_WINDOW, _SHORTEST_WINDOW = 1.0, 0.1  # of those chosen by default, in seconds
+_JUST_BEFORE, _CLOSE = np.array([-0.15, -0.03]), 1.5  # seconds
 
 
 def _stream(recording: Source) -> Stream:
@@ -104,6 +106,7 @@ def responses(
     window: Window | None = None,
     *,
     baseline: Window | None = (-1.0, 0.0),
+    decay: float | None = None,
     trial_start: Collection[str] = (),
     skip_incomplete: bool = False,
 ) -> pd.DataFrame:
@@ -115,6 +118,8 @@ def responses(
 
     events: whatever `read_events` takes or gives. Its other columns reach the result.
     window: by default the first second, cut short where the trial's next event comes sooner.
+    decay: the sensor's, in seconds. What is left of earlier responses just before a later event
+        is then carried forward at this rate, and subtracted.
     trial_start: the events that start a trial, if there is no column `trial`; by default the kind
         that comes first, and its alternatives.
     skip_incomplete: give an empty response, not an error, where a window is outside or meets a gap.
@@ -128,21 +133,47 @@ def responses(
             f"Trials start every {pace:.3g} s, so their responses would overlap. Check that times "
             "are in seconds, not another unit; if they are, name a window."
         )
-    columns, windows = {}, {}
+    if decay is not None and not (decay > 0 and (window is None or window[0] >= 0)):
+        raise ValueError(f"decay must be positive, and the window after its event; got {decay}.")
+
+    def mean(name: str, at: pd.Series, edges: np.ndarray) -> np.ndarray:
+        return _means(stream, name, at.to_numpy(), edges, edges, skip_incomplete)[:, 0]
+
+    windows = {
+        kind: _checked("window", _default_window(times, kind) if window is None else window)
+        for kind in times
+    }
+    found = {kind: mean(repr(kind), at, windows[kind]) for kind, at in times.items()}
+    level = (
+        0 if baseline is None else mean("a trial's start", onsets, _checked("baseline", baseline))
+    )
     for kind, at in times.items():
-        edges = _checked("window", _default_window(times, kind) if window is None else window)
-        found = _means(stream, repr(kind), at.to_numpy(), edges, edges, skip_incomplete)
-        columns[f"da_{kind}"], windows[kind] = found[:, 0], tuple(edges.tolist())
-    level: Any = 0.0
-    if baseline is not None:
-        edges = _checked("baseline", baseline)
-        level = _means(stream, "a trial's start", onsets.to_numpy(), edges, edges, skip_incomplete)[
-            :, 0
-        ]
-    added = {f"{kind}_time": at for kind, at in times.items()}
-    result = trials.assign(**added, **{name: x - level for name, x in columns.items()})
-    result.attrs["windows"] = windows
+        found[kind] -= level
+        if decay is not None:
+            later = at > onsets
+            left = mean(repr(kind), at.where(later), _JUST_BEFORE) - level
+            share = _mean_of_decay(windows[kind], decay) / _mean_of_decay(_JUST_BEFORE, decay)
+            found[kind] -= np.where(later, share * left, 0)
+    if decay is None and not stream.spiking:
+        _warn_of_overlap(times)
+    result = trials.assign(**times.add_suffix("_time"), **{f"da_{k}": x for k, x in found.items()})
+    result.attrs["windows"] = {kind: tuple(edges.tolist()) for kind, edges in windows.items()}
     return result
+
+
+def _mean_of_decay(window: np.ndarray, decay: float) -> float:
+    return -decay * np.diff(np.exp(-window / decay)).item() / np.ptp(window)
+
+
+def _warn_of_overlap(times: pd.DataFrame) -> None:
+    waits = np.diff(np.sort(times.to_numpy(), axis=1)).ravel()
+    if np.isfinite(waits).any() and (typical := np.nanmedian(waits)) < _CLOSE:
+        warnings.warn(
+            f"A trial's events are {typical:.2g} s apart, so the sensor may carry one response "
+            "into the next, which biases learning rates. Remove that with --decay SECONDS, or "
+            "decay= in responses; recordings.encode estimates it.",
+            stacklevel=3,
+        )
 
 
 def _default_window(times: pd.DataFrame, kind: Any) -> Window:

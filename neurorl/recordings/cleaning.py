@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 from scipy.signal import butter, sosfiltfilt
 
 from neurorl.recordings import clock
-from neurorl.recordings.sources import Source, is_spikes, read_signal
+from neurorl.recordings.sources import Source, is_spikes, read_signal, samples_of
 from neurorl.schema.messages import require_known
 
 _N_BINS = 2000  # the means to which a bleaching curve is fitted
@@ -74,8 +74,7 @@ def preprocess(
         )
     notes, channels = [], {}
     for name in source.columns.drop("time"):
-        samples = source[["time", name]].dropna()
-        time, values = samples["time"].to_numpy(), samples[name].to_numpy()
+        time, values = samples_of(source, name)
         notes += _inspect(name, values)
         values = _filtered(time, values, low_pass)
         channels[name] = time, values, find_trend(time, values)
@@ -139,9 +138,9 @@ def _exponential_trend(time: np.ndarray, values: np.ndarray) -> np.ndarray:
 
     Both have the sign of the overall change, so that the curve cannot bend to fit slow dopamine.
     """
-    share = (time - time[0]) / (time[-1] - time[0])
-    x, y, counts = _bin_means(share, values, _N_BINS)
-    weights, level, spread = np.sqrt(counts / counts.mean()), values.mean(), values.std()
+    centres, y, counts = _bin_means(time, values, _N_BINS)
+    x = (centres - time[0]) / (time[-1] - time[0])
+    weights, level, spread = np.sqrt(counts / counts.mean()), values.mean(), y.std() or 1.0
     standard = weights * (y - level) / spread
     direction = 1.0 if (weights * standard) @ x <= 0 else -1.0
 
@@ -162,8 +161,11 @@ def _exponential_trend(time: np.ndarray, values: np.ndarray) -> np.ndarray:
     ]
     start = min(starts, key=lambda params: np.sum(fitted(params)[2] ** 2))
     rates, sizes, _ = fitted(lmfit.minimize(lambda p: fitted(p)[2], start, "least_squares").params)
-    curve = sizes[0] * np.exp(-rates[0] * share) + sizes[1] * np.exp(-rates[1] * share)
-    return level + spread * (curve - curve.mean())
+    knots = np.linspace(0, 1, 10 * _N_BINS)
+    curve = (
+        np.exp(-np.outer(knots, rates)) - np.average(np.exp(-np.outer(x, rates)), 0, counts)
+    ) @ sizes
+    return np.interp(time, time[0] + knots * (time[-1] - time[0]), level + spread * curve)
 
 
 def _slow_trend(time: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -222,8 +224,6 @@ def _scaled(signal: np.ndarray, trend: np.ndarray, scale: str) -> np.ndarray:
             "ΔF/F needs raw fluorescence, but this signal's baseline is near or below zero. Use "
             "the scale 'z' or 'none'."
         )
-    return (
-        signal
-        / {"z": signal.std(), "dff": trend, "none": 1}[scale]
-        * (100 if scale == "dff" else 1)
-    )
+    if scale != "none":
+        signal /= trend / 100 if scale == "dff" else np.sqrt(signal @ signal / len(signal))
+    return signal

@@ -43,6 +43,13 @@ def is_spikes(table: pd.DataFrame) -> bool:
     return "signal" not in table and ("unit" in table or list(table.columns) == ["time"])
 
 
+def samples_of(table: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """One channel's times and values, from a table that `read_signal` gave."""
+    time, values = table["time"].to_numpy(), table[name].to_numpy()
+    sampled = ~np.isnan(values)
+    return (time, values) if sampled.all() else (time[sampled], values[sampled])
+
+
 def _table(source: Source, columns: Mapping[str, Any]) -> pd.DataFrame:
     match format_of(source):
         case ".ppd":

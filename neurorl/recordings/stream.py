@@ -1,11 +1,10 @@
 """Photometry and spikes behind one interface: the mean between any two times."""
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from neurorl.recordings import clock
 from neurorl.recordings.cleaning import Cleaned
-from neurorl.recordings.sources import Source, is_spikes, read_signal
+from neurorl.recordings.sources import Source, is_spikes, read_signal, samples_of
 
 
 class Stream:
@@ -14,21 +13,23 @@ class Stream:
     def __init__(self, recording: Source) -> None:
         table = recording.table if isinstance(recording, Cleaned) else read_signal(recording)
         self.spiking = is_spikes(table)
-        if not self.spiking:
-            table = table[["time", "signal"]].dropna()
-        self.time = time = table["time"].to_numpy()
         if self.spiking:
+            self.time = time = table["time"].to_numpy()
             # Spikes do not say when recording stopped, so a silence far beyond chance must.
             interval = (time[-1] - time[0]) / len(time)
             margin, pause, self.step = 15 * interval, max(10.0, 50 * interval), 0.05
             self.n_units, known_gaps = table["unit"].nunique(), table.attrs["gaps"]
         else:
+            time, values = samples_of(table, "signal")
+            self.time = time
             margin, pause = clock.typical_step(time), clock.longest_pause(time)
             self.step, known_gaps = max(float(f"{margin:.2g}"), 0.01), ()
-            # The first and last sample also stand for the moment beyond them.
-            self.time = np.concatenate([[time[0] - margin], time, [time[-1] + margin]])
-            values = np.pad(table["signal"].to_numpy(), 1, "edge")
-            self.integral = cumulative_trapezoid(values, self.time, initial=0)
+            self.ends, self.integral = values[[0, -1]], np.zeros(len(time))
+            # The trapezoid rule, in place: fresh memory is most of the cost on long recordings.
+            areas = np.add(values[1:], values[:-1], out=self.integral[1:])
+            areas *= np.diff(time)
+            np.cumsum(areas, out=areas)
+            areas /= 2
         self.start, self.stop = time[0] - margin, time[-1] + margin
         self.gaps = np.vstack([clock.gaps_in(time, pause), np.reshape(known_gaps, (-1, 2))])
 
@@ -37,7 +38,10 @@ class Stream:
         if self.spiking:
             total = np.searchsorted(self.time, edges) / self.n_units
         else:
+            # The first and last sample also stand for the moment beyond them.
+            beyond = edges - np.clip(edges, self.time[0], self.time[-1])
             total = np.interp(edges, self.time, self.integral)
+            total += beyond * np.where(beyond < 0, self.ends[0], self.ends[1])
         return np.diff(total) / np.diff(edges)
 
     def covers(self, begin: np.ndarray, end: np.ndarray) -> np.ndarray:

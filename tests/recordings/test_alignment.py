@@ -73,10 +73,18 @@ def test_events_follow_timestamps_not_a_nominal_rate(seed, pace, zero):
 
 def test_the_baseline_is_before_the_trial_and_a_window_ends_at_the_next_event():
     table = events("cue outcome cue cue outcome", [10, 10.6, 20, 30, 30.6])
-    found = responses(RAMP, table)
+    with pytest.warns(UserWarning, match=r"0\.6 s apart"):
+        found = responses(RAMP, table)
     assert found.attrs["windows"] == {"cue": (0, 0.6), "outcome": (0, 1)}
     assert_allclose(found[["da_cue", "da_outcome"]], [[0.8, 1.6], [0.8, np.nan], [0.8, 1.6]])
     assert_allclose(align(RAMP, found["outcome_time"], baseline=(-1, 0))[2.0], [2.5, np.nan, 2.5])
+
+
+def test_a_known_decay_takes_the_cues_tail_out_of_the_outcome():
+    tail = 5 + np.where(TIME > 10, np.exp(-np.abs(TIME - 10) / 0.7), 0)
+    found = responses(RAMP.assign(signal=tail), events("cue outcome", [10, 10.6]), decay=0.7)
+    assert found["da_cue"].item() == pytest.approx(0.7 * (1 - np.exp(-6 / 7)) / 0.6, abs=0.02)
+    assert abs(found["da_outcome"].item()) < 1e-4
 
 
 def test_further_columns_reach_the_trials():

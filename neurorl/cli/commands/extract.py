@@ -43,6 +43,9 @@ def extract(
     baseline: Annotated[
         Span, Option(metavar="FROM TO", help="Seconds from the trial's first event.")
     ] = (-1.0, 0.0),
+    decay: Annotated[
+        float | None, Option(help="The sensor's, in s, to take earlier events' tails out.")
+    ] = None,
     low_pass: Annotated[float, Option(help="In Hz; 0 for no filter.")] = 10.0,
     bleaching: Annotated[str, Option(help="exponential, high_pass or none.")] = "exponential",
     scale: Annotated[str, Option(help="z, dff or none.")] = "z",
@@ -83,6 +86,7 @@ def extract(
         moments.assign(**labels),
         window,
         baseline=baseline,
+        decay=decay,
         trial_start=trial_start or (),
         skip_incomplete=skip_incomplete,
     )
