@@ -15,6 +15,7 @@ from neurorl.engine.loop import make_loop
 from neurorl.engine.memory import Layout
 from neurorl.engine.model import Model, check_value
 from neurorl.engine.parameters import COMMON
+from neurorl.engine.states import FEW
 from neurorl.engine.tape import FREE, Tape, option_lists
 
 _NOW = np.dtype([("last_choice", np.int64), ("trials_left", np.int64)])
@@ -44,12 +45,13 @@ class Agent:
         self.run = self._bundle(owners)
         self._stride = 256
 
-        binary = bool(self.run["n_options"].max() <= 2)
+        counts = {*self.run["n_options"].tolist()} - {1} or {2}
+        width = max(counts) if counts in ({2}, {FEW}) else 0  # two arms, or four directions
         key = (
             learner.fingerprint().digest,
             self.run.schema,
             task.n_features > 0,
-            binary,
+            width,
             self.fitting,
         )
         if key not in _kernels:

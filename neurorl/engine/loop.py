@@ -23,7 +23,7 @@ from neurorl.engine.policy import (
     settle,
     weigh,
 )
-from neurorl.engine.states import Features, head, pair_like
+from neurorl.engine.states import Features, few_like, head
 from neurorl.engine.tape import (
     EARNERS,
     ENDS,
@@ -79,12 +79,12 @@ def _refill(run: Any) -> None:
 
 
 def make_loop(
-    learner: Learner, schema: Schema, features: bool, binary: bool, fitting: bool
+    learner: Learner, schema: Schema, features: bool, width: int, fitting: bool
 ) -> Callable[[int, int, int], int]:
     """The loop for one rule, and for bundles with this schema.
 
-    Told that no state offers more than two actions (`binary`), the compiler unrolls every loop over
-    options and keeps them in registers.
+    Told that every choice is among `width` options, the compiler unrolls every loop over them and
+    keeps them in registers. A width of 0 serves any task.
     """
     names = learner.fingerprint().names
     chooses_ahead = bool(names & {"next_action", "next_policy"})
@@ -101,7 +101,7 @@ def make_loop(
     @unchecked
     def n_options(run: Any, state: int) -> Any:
         n = np.intp(run.n_options[state])
-        return (2 if n > 1 else 1) if binary else max(n, 1)
+        return (width if n > 1 else 1) if width else max(n, 1)
 
     @unchecked
     def choose(run: Any, i: int, state: Any, options: Any, acts: bool) -> int:
@@ -118,8 +118,8 @@ def make_loop(
                 run.policy[i & 1, action] = 1.0
         elif counted or always_weighs or not acts:
             logits, chances = run.logits, run.chances
-            if binary:
-                logits, chances, n = pair_like(logits), pair_like(chances), 2
+            if width:
+                logits, chances, n = few_like(logits), few_like(chances), width
                 options = head(options, (), n)
             plan(run.p, run.m, state, options)
             prefer(run, state, options, first, logits)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurorl.engine.agent import Agent
+from neurorl.engine.compiler import compiled
 from neurorl.engine.tape import ENDS, Tape
 from neurorl.engine.world import World
 
@@ -16,6 +17,18 @@ class Played(NamedTuple):
     tape: Tape
     rows: np.ndarray  # the trials table, as records
     outputs: dict[str, np.ndarray]
+
+
+@compiled("the tally of episodes")
+def _episodes(reward: np.ndarray, flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    returns, lengths = np.empty(len(flags)), np.empty(len(flags), np.int64)
+    n, total, length = 0, 0.0, 0
+    for i in range(len(flags)):
+        total, length = total + reward[i], length + 1
+        if flags[i] & ENDS:
+            returns[n], lengths[n] = total, length
+            n, total, length = n + 1, 0.0, 0
+    return returns[:n].copy(), lengths[:n].copy()
 
 
 class Rollout:
@@ -85,11 +98,8 @@ class Rollout:
         self.n_rows = self._rows_before + int(self.world.now["row"])
 
     def _sum_episodes(self) -> None:
-        tape = self._tape.cut(self._summed, self._position)
-        ends = np.flatnonzero(tape.has(ENDS)) + 1
-        if len(ends):
-            starts = np.append(0, ends[:-1])
-            self._episodes.append((np.add.reduceat(tape.reward[: ends[-1]], starts), ends - starts))
+        tape, steps = self._tape, slice(self._summed, self._position)
+        self._episodes.append(_episodes(tape.reward[steps], tape.flags[steps]))
         self._summed = self._position
 
     def _piece(self) -> Played:

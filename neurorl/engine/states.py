@@ -15,6 +15,8 @@ from numba.extending import intrinsic
 from neurorl.engine.bundle import make_view
 from neurorl.engine.compiler import by_type, extend
 
+FEW = 4
+
 
 class Features(NamedTuple):
     rows: np.ndarray
@@ -107,11 +109,11 @@ def head(typing: Any, table: Any, index: Any, length: Any) -> Any:
 
 
 @intrinsic
-def pair_like(typing: Any, vector: Any) -> Any:
-    """Room for two such numbers on the stack, which the compiler can turn into registers."""
+def few_like(typing: Any, vector: Any) -> Any:
+    """Room for `FEW` such numbers on the stack, which the compiler can turn into registers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = cgutils.alloca_once(builder, context.get_data_type(vector.dtype), size=2)
-        return make_view(context, builder, vector, data, [cgutils.intp_t(2)])
+        data = cgutils.alloca_once(builder, context.get_data_type(vector.dtype), size=FEW)
+        return make_view(context, builder, vector, data, [cgutils.intp_t(FEW)])
 
     return vector(vector), emit
