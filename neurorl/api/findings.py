@@ -59,9 +59,14 @@ def on_target(comparison: Comparison, target: str) -> str:
         if test["better"] != best
     ]
     if failed:
+        leader = words.get(comparison.ranking(target)[0], "")
+        standing = " and ".join(failed)
+        if standing.startswith(_OPEN):
+            standing = standing.replace(f" and {_OPEN} ", " or from ")
+        highest = f"; {leader} has the highest score" if leader else ""
         return (
-            f"These data do not show that a learning rule is needed. The best model with a learner "
-            f"is {what}, which {' and '.join(failed).replace(f') and {_OPEN} ', ') or from ')}."
+            f"These data do not show that a learning rule is needed{highest}. The best model with "
+            f"a learner is {what}, which {standing}."
         )
     wins = [f"{text} ({p_in_words(test['p_adjusted'])})" for text, test in tests.items()]
     sentences = [f"{subject} best explained by {what}, which beats {in_words(wins)}."]
@@ -95,9 +100,9 @@ def doubts(
     data: Dataset, fits: Mapping[str, Fit], comparison: Comparison, signals: Mapping[str, str]
 ) -> Iterator[str]:
     n = len(data.subjects)
-    if 1 < n < _FEW_SUBJECTS:
+    if 1 < (n_scored := comparison.scores.table["subject"].nunique()) < _FEW_SUBJECTS:
         yield (
-            f"With {n} animals only large and consistent differences pass the tests, so "
+            f"With {n_scored} animals only large and consistent differences pass the tests, so "
             '"cannot be told apart" is no evidence that two models are equal.'
         )
     if data.n_missed:

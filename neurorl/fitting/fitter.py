@@ -12,7 +12,7 @@ from neurorl.engine.model import Model, parameters_on
 from neurorl.fitting import priors as prior
 from neurorl.fitting.objective import Problem
 from neurorl.fitting.search import most_starts, search
-from neurorl.fitting.space import HIGH, LOW, Space, from_cube
+from neurorl.fitting.space import DEFAULT, HIGH, KNEE, LOW, Space, from_cube
 from neurorl.fitting.subjects import NO_SIGNALS, Subject
 from neurorl.readouts.kinds import readout_matrix
 from neurorl.readouts.regression import Design
@@ -117,6 +117,10 @@ class Fitter:
 
     def bounds(self, subject: Subject) -> np.ndarray:
         bounds = self.space.for_rewards(subject.tape.reward)
+        if self.plan.fit_to != "choices":
+            # As a rate nears 0 the regression scales its regressor up, until only rounding is left.
+            is_rate = (bounds[:, LOW] == 0) & (bounds[:, DEFAULT] > 0) & self.space.unitless
+            bounds[is_rate, LOW] = 1e-3 * bounds[is_rate, KNEE]
         if self._has_priors:
             bounds[:, LOW] = np.maximum(bounds[:, LOW], self.plan.priors[:, prior.LOW])
             bounds[:, HIGH] = np.minimum(bounds[:, HIGH], self.plan.priors[:, prior.HIGH])

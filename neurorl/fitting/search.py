@@ -11,6 +11,7 @@ from neurorl.fitting.space import BLOCK, DEFAULT, to_cube
 
 _SAME = 1e-4  # optima this close in height count as one
 _SHARP = 0.1  # the largest standard error, in the unit cube, of an optimum that is sharp
+_IDLE, _INSIDE = 1e-12, 1e-3
 _HOPELESS = 30.0  # a lower optimum than this is a dead end, not a sign of rivals
 
 
@@ -59,9 +60,24 @@ def search(
             if n_reached >= needed:
                 break
 
+    # On a bound, values can tie or other parameters lose their influence, and then the gradient
+    # misleads. So climb again from just inside, with the idle parameters at either end.
+    for idle_place in (0.0, 1.0):
+        on_bound = any_idle = False
+        for k in range(n_free):
+            idle = best.information[k, k] < _IDLE
+            on_bound |= not idle and (best.place[k] == 0 or best.place[k] == 1)
+            at.place[k] = idle_place if idle else min(max(best.place[k], _INSIDE), 1 - _INSIDE)
+            any_idle |= idle
+        if on_bound and (any_idle or idle_place == 0):
+            height, ending = climb(problem, at, best, -math.inf)
+            if height > top + 1e-7:
+                copy_point(at, best)
+                top, converged = height, ending == CONVERGED
+
     # A parameter without any influence takes its default, not the luck of a start.
     for k in range(n_free):
-        if best.information[k, k] < 1e-12:
+        if best.information[k, k] < _IDLE:
             copy_point(best, at)
             at.place[k] = to_cube(problem.bounds, k, problem.bounds[k, DEFAULT])
             if evaluate(problem, at) >= top - 1e-9:

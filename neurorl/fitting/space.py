@@ -21,6 +21,7 @@ class Space:
         rows = [(p.low, p.high, p.knee or 0.0) for p in parameters]
         self._bounds = np.column_stack([np.reshape(rows, (-1, 3)), defaults])
         self._units = np.array([p.unit for p in parameters], float)[:, None]
+        self.unitless = self._units[:, 0] == 0
 
     def for_rewards(self, rewards: np.ndarray) -> np.ndarray:
         """Parameters x (LOW, HIGH, KNEE, DEFAULT), scaled so that the unit of reward is moot."""

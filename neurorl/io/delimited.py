@@ -41,7 +41,7 @@ def read_delimited(
     """The cells under the header, indexed by line, and the separator. `labels` are left as text."""
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     lines = list(islice(io.StringIO(text[:2_000_000], newline=None), _LINES_SEARCHED))
-    if not "".join(lines).strip() or not content.strip():
+    if not (content and "".join(lines).strip()):
         raise ValueError("The file is empty. It needs a header, and rows below it.")
     if "\0" in lines[0]:
         raise ValueError("This is not a text table. Save it as CSV, xlsx or Parquet.")

@@ -105,8 +105,9 @@ def _rename(table: pd.DataFrame, columns: Mapping[str, str], known: list[str]) -
     claimed = {fold(theirs) for theirs in columns.values()}
     for ours in dict.fromkeys([*columns, *known]):
         theirs = columns.get(ours, ours)
-        matches = [name for name in headers if name == theirs]
-        matches = matches or [name for name in headers if fold(name) == fold(theirs)]
+        matches = [name for name in headers if fold(name) == fold(theirs)]
+        if ours in columns and theirs in matches:
+            matches = [name for name in matches if name == theirs]
         if ours in columns and not matches:
             require_column(table, theirs, f"Correct the name given for {ours!r}.")
         if len(matches) > 1:

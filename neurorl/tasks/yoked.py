@@ -9,14 +9,14 @@ from neurorl.engine import END, Column, Response, Task, Trial, Variables, intege
 from neurorl.engine.tape import ENDS, FREE, RESTART, Tape
 from neurorl.schema.order import changes
 
-_DONORS = 3
+_DONORS = 6  # fewer would repeat outcomes, and more would blur reversals
 
 
 class Yoked(Task):
     """Every trial begins as the animal's did, and the same choice has the same outcome.
 
-    Another choice gets the outcome of one of the next few times in the session that the animal made
-    it in that state. Earlier times would be biased, since an animal leaves an option that failed.
+    Another choice gets the outcome of one of the six nearest times in the session that the animal
+    made it in that state.
     The column `source` is the row of the animal's table that the trial ended as.
     """
 
@@ -56,7 +56,7 @@ class Yoked(Task):
             for x in (edges[session], edges[session + 1], step[:, None], 0, n)
         )
         low, high = np.where(low < high, [low, high], [first_ever, last_ever])
-        stop = np.minimum(now + _DONORS, high)
+        stop = np.minimum(np.maximum(now + _DONORS // 2, low + _DONORS), high)
         start = np.maximum(stop - _DONORS, low)
         labelled = {"state": state, "next_state": tape.next_state.astype(int)}
         return {
