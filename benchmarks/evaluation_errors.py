@@ -63,7 +63,7 @@ def selection(frequencies=(0.2, 0.5, 0.3)):
             table = pd.DataFrame(evidence).rename_axis("subject").reset_index()
             found = ev.model_selection(table.melt("subject", var_name="model", value_name="score"))
             right.append(found["protected_exceedance"].idxmax() == np.argmax(frequencies))
-            errors.append(np.abs(found["frequency"] - frequencies).mean())
+            errors.append(np.abs(found["frequency"].to_numpy() - frequencies).mean())
         rows.append((f"{n:,}", f"{sum(right)} of {len(right)}", np.mean(errors)))
     return pd.DataFrame(
         rows, columns=["Subjects", "Most frequent found", "Mean error of frequency"]

@@ -92,7 +92,8 @@ class Comparison:
         """The verdict's paragraphs: one for each target, or those for all tasks together."""
         if self.improvement is not None:
             return words.overall_verdict(self.scores, self.improvement, self.pairs, self.plan)
-        return [f"{x}: " * (x != ONLY_GROUP) + self.verdict_on(x) for x in self.scores.groups]
+        parts = ((self.scores.title(x), self.verdict_on(x)) for x in self.scores.groups)
+        return [": ".join(filter(None, part)) for part in parts]
 
     @property
     def verdict(self) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 MAX_RESAMPLES = 1_000_000
+LARGEST = 1e100  # past this a run has diverged, and sums of squares would soon overflow
 MAX_KEPT = 250_000_000  # numbers held at once: 2 GB
 
 
@@ -58,7 +59,7 @@ def resamples(given: Any, statistics: int = 1) -> int:
 
 def finite(name: str, given: Any) -> np.ndarray:
     values = np.atleast_1d(np.asarray(given, float))
-    if not values.size or not np.isfinite(values).all():
+    if not values.size or not (np.abs(values) <= LARGEST).all():
         got = "NaN or infinity" if values.size else "nothing"
         raise ValueError(f"{name} must hold finite numbers; got {got}.")
     return values

@@ -11,7 +11,7 @@ from scipy import sparse, special
 
 from neurorl.evaluation.checks import EvaluationWarning, in_words, one_of, resamples, share
 
-_BATCH = 2**18  # numbers in one batch: enough to hide Python's overhead, and still in cache
+_BATCH = 2**17  # numbers in one batch: enough to hide Python's overhead, and still in cache
 
 
 def batches(total: int, size_of_one: int) -> Iterator[slice]:
@@ -103,8 +103,10 @@ def bootstrap_interval(
     """Lower and upper ends for statistics x resamples. A task with one run leaves them empty."""
     if sizes.min() < 2:
         return np.full((2, *np.shape(estimate)), np.nan)
-    resampled.sort(axis=-1)  # quicker than the selection that `quantile` would make
-    ends = np.quantile(resampled, [(1 - confidence) / 2, (1 + confidence) / 2], axis=-1)
+    resampled.sort(axis=-1)  # in place, and quicker than the selection that `quantile` makes
+    places = np.array([1 - confidence, 1 + confidence]) / 2 * (resampled.shape[-1] - 1)
+    below, above = (resampled[..., side(places).astype(int)] for side in (np.floor, np.ceil))
+    ends = (below + (above - below) * (places % 1)).T
     reach = np.where(np.isclose(ends, estimate, rtol=1e-12, atol=0), 0, ends - estimate)
     return estimate + reach * (
         stretch(variances, sizes, confidence) if interval == "stretched" else 1

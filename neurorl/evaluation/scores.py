@@ -42,6 +42,12 @@ class Scores:
     def __repr__(self) -> str:
         return "\n".join([*self.notes, repr(self.table)])
 
+    def title(self, group: Any) -> str:
+        """What to call a task or target. One that the table never named has no title."""
+        if isinstance(group, str):
+            return group * (self.groups != [ONLY_GROUP])
+        return f"{self.keys.group} {group}" * (len(self.groups) > 1)
+
     def split(self, column: str) -> dict[Any, dict[Any, np.ndarray]]:
         """A column's values by group, then by name."""
         values = self.table[column].to_numpy()
@@ -94,7 +100,11 @@ def prepare(
         require_same_units(found)
     else:
         _require_same_tasks(found)
-    return _from_logs(found, table, starts, curve_score) if len(runs) < len(table) else found
+    if len(runs) < len(table):
+        return _from_logs(found, table, starts, curve_score)
+    if "step" in runs and runs.groupby(keys.group)["step"].nunique().max() > 1:
+        notes.append("Runs were scored at different steps, so their budgets were not equal.")
+    return found
 
 
 def as_scores(scores: ScoresLike) -> Scores:

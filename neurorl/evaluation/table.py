@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import counted, in_words
+from neurorl.evaluation.checks import LARGEST, counted, in_words
 
 ONLY_GROUP = "all"  # the task or target of a table that names none
 MAX_NAMES = 200
@@ -109,6 +109,7 @@ def as_numbers(table: pd.DataFrame, keys: Keys, column: str, remedy: str = "") -
             f"Column {column!r} must hold numbers, but has {table[column][text].iloc[0]!r} in "
             f"{describe_rows(table, keys, text)}. Correct those cells."
         )
+    values = np.where(np.abs(values) > LARGEST, np.inf, values)
     if remedy and (bad := ~np.isfinite(values)).any():
         where = describe_rows(table, keys, bad)
         raise ValueError(f"Column {column!r} is empty, NaN or infinite in {where}. {remedy}")

@@ -179,13 +179,18 @@ def overall_verdict(
 
 
 def cautions(scores: Scores, plan: Plan) -> list[str]:
-    """What the chosen test is known to get wrong on such a table."""
+    """What the methods are known to get wrong on such a table."""
     fewest = min(len(x) for values in scores.values.values() for x in values.values())
     found = []
     if scores.paired and not uses_pairs(plan.test, True):
         found.append(
             "The same subjects are under each model, but this test ignores the pairing and so "
             "loses power."
+        )
+    if 1 < fewest < 5 and (scores.paired or len(scores.groups) < 10):
+        found.append(
+            f"With only {counted(fewest, scores.keys.unit)}, the bootstrap intervals can be too "
+            "narrow. Five or more are safer."
         )
     typical = scores.table["score"].median()
     if not scores.paired and len(scores.groups) > 1 and not -1 <= typical <= 10:

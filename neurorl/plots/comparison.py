@@ -92,7 +92,7 @@ def plot_scores(
         ax.plot(points, np.arange(len(points)) + 0.25, color=GREY, alpha=faint / 3, linewidth=0.6)
     held_out = found.paired and "n" in found.table
     ax.set_xlabel("Held-out log-likelihood gain per observation" if held_out else "Score")
-    ax.set_title(literal(target), loc="left")
+    ax.set_title(literal(found.title(target)), loc="left")
     return ax
 
 

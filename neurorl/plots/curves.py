@@ -63,7 +63,7 @@ def plot_curves(
             marked = marked[(marked["a"] == leader) | (marked["b"] == leader)]
         _mark(ax, steps, marked, looks)
     ax.set(xlabel="Step", ylabel="Score")
-    ax.set_title(literal(task), loc="left")
+    ax.set_title(literal(found.title(task)), loc="left")
     _legend(ax)
     return ax
 

@@ -65,6 +65,11 @@ def test_one_subject_gives_estimates_alone(animals):
     assert "without tests or intervals" in result.verdict and "beats" not in result.verdict
 
 
+def test_three_runs_on_few_tasks_get_a_caution(seeds):
+    assert "can be too narrow" in nrl.compare(seeds.query("run < 3")).verdict
+    assert "can be too narrow" not in nrl.compare(seeds).verdict
+
+
 def test_the_ranking_follows_the_reported_test():
     scores = {"steady": 10 + np.arange(12) / 10, "lucky": [*np.arange(11) / 10, 1000]}
     by_means, by_ranks = nrl.compare(scores), nrl.compare(scores, test="mann_whitney")

@@ -29,6 +29,11 @@ def test_unequal_logs_share_a_grid_and_a_budget():
     assert "compared up to step 10" in nrl.compare(scores).verdict
 
 
+def test_final_scores_at_different_steps_are_noted():
+    assert "budgets were not equal" in nrl.compare(lines([10], [20])).verdict
+    assert "budgets" not in nrl.compare(lines([10], [10])).verdict
+
+
 def test_long_logs_are_thinned_and_disjoint_ones_refused():
     steps = ev.learning_curves(lines(range(5000), range(5000)))["step"]
     assert (len(steps), steps.min(), steps.max()) == (500, 0, 4999)

@@ -28,6 +28,7 @@ def with_score(table, row, value):
         ),
         (lambda x: with_score(x, 3, np.nan), r"row 3 \(algorithm a, task t0, run 3\).*'worst'"),
         (lambda x: with_score(x, 3, -np.inf), "infinite in row 3"),
+        (lambda x: with_score(x, 3, 1e200), "infinite in row 3"),
         (lambda x: with_score(x, 3, "crashed"), "'crashed' in row 3"),
         (lambda x: x.assign(task=x["task"].mask(x.index == 5)), "'task' is empty in row 5"),
         (lambda x: x.rename(columns={"run": "seed"}), "no column 'run' or 'subject'.*seed"),

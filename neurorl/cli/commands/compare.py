@@ -42,13 +42,12 @@ def compare(
     from contextlib import suppress
 
     from neurorl.api.compare import compare as compare_scores
+    from neurorl.cli.pairs import pairs_of
     from neurorl.io.output import results_folder, write_run
     from neurorl.io.scores import read_reference, read_scores
     from neurorl.report.comparison import write_comparison
 
-    if malformed := [pair for pair in column or [] if "=" not in pair]:
-        raise ValueError(f"--column takes OURS=THEIRS, such as run=seed; got {malformed[0]!r}.")
-    columns = dict(pair.split("=", 1) for pair in column or [])
+    columns = pairs_of("--column", column)
     options: dict[str, Any] = {
         "test": test,
         "correction": correction,
@@ -70,5 +69,9 @@ def compare(
     print(result, flush=True)
     with results_folder(out, inputs) as folder:
         write_comparison(result, folder, title=f"Comparison of {scores.name}", rng=seed)
-        write_run(folder / "run.json", options | {"columns": columns, "seed": seed}, inputs)
+        write_run(
+            folder / "run.json",
+            options | {"command": "compare", "columns": columns, "seed": seed},
+            inputs,
+        )
     print(f"\nThe report is {out / 'report.html'}, beside the tables.")
