@@ -15,6 +15,14 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+figures: .venv/installed-dev
+	$(BIN)/python figures/redraw.py
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/fit_speed.py
+	$(BIN)/python benchmarks/features.py
+	$(BIN)/python benchmarks/scaling.py
+
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@

@@ -39,18 +39,20 @@ def read_delimited(
     content: bytes, known: Collection[str], labels: Collection[str]
 ) -> tuple[pd.DataFrame, str]:
     """The cells under the header, indexed by line, and the separator. `labels` are left as text."""
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    lines = list(islice(io.StringIO(text[:2_000_000], newline=None), _LINES_SEARCHED))
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    opening = (decoded.unicode_markup or "")[:2_000_000]
+    lines = list(islice(io.StringIO(opening, newline=None), _LINES_SEARCHED))
     if not (content and "".join(lines).strip()):
         raise ValueError("The file is empty. It needs a header, and rows below it.")
     if "\0" in lines[0]:
         raise ValueError("This is not a text table. Save it as CSV, xlsx or Parquet.")
     above, separator, header = find_header(lines, known)
-    source = io.BytesIO(text.encode())
-    del text
+    source, encoding = io.BytesIO(decoded.markup), decoded.original_encoding
+    del decoded  # the text of a large file
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         table = pd.read_csv(
             source,
+            encoding=encoding,
             sep=separator,
             header=None,
             names=range(len(header) + 1),  # one more, to notice cells beyond the header
