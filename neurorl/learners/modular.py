@@ -45,7 +45,8 @@ def gm_sarsa(assign_credit: Callable[..., None]) -> Callable[..., tuple[Number, 
             m.module_reward[k], m.module_variance[k] = share, m.variance[earner]
             total_prediction, total_rpe = total_prediction + prediction, total_rpe + rpe
         for k in range(n_features(step.state), len(m.module)):
-            m.module[k] = m.module_rpe[k] = m.module_reward[k] = m.module_variance[k] = nan
+            m.module[k] = -1.0
+            m.module_rpe[k] = m.module_reward[k] = m.module_variance[k] = 0.0
         return total_prediction, total_rpe
 
     return learn
@@ -74,6 +75,10 @@ def _module_size(task: Task) -> int:
     return task.module_size if isinstance(task, ModularTask) else task.n_rows + 1
 
 
+def _n_active(task: Task) -> int:
+    return task.n_active or 1
+
+
 def _true_shares(task: Task) -> np.ndarray:
     if not isinstance(task, ModularTask):
         raise ValueError(f"credit='known' needs a task with modules, which {task.name} is not.")
@@ -89,7 +94,7 @@ def _filter(size: Callable[[Task], int], *copies: Callable[[Task], int]) -> dict
     }
 
 
-_NO_VARIANCE = {"variance": Array("states", start=nan)}
+_NO_VARIANCE = {"variance": Array("states", start=nan), "module_variance": Array(_n_active)}
 _CREDIT: dict[str, tuple[Callable[..., None], dict[str, Array], dict[str, Parameter]]] = {
     "inverse_variance": (
         credit.inverse_variance,
@@ -139,7 +144,7 @@ class Modular(Learner):
             start=lambda task: max(getattr(task, "reward_noise", 0) ** 2, LEAST_NOISE), dtype=float
         ),
         **{
-            name: Array(lambda task: task.n_active or 1, emit=True)
+            name: Array(_n_active, emit=True)
             for name in ("module", "module_reward", "module_variance", "module_rpe")
         },
     }
