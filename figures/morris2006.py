@@ -53,11 +53,13 @@ def measure():
 
 def draw(found):
     titles = [label for label, *_ in LEARNERS.values()]
-    figure, axes = panels([*titles, "Choice dependence"], height=2.6, width_ratios=[1, 1, 1, 1.15])
+    figure, axes = panels([*titles, "Dependence"], height=2.6, width_ratios=[1, 1, 1, 1.15])
     for place, (name, (_, color, marker, _)) in enumerate(LEARNERS.items()):
         ax, trials = axes[place], found["trials"][name]
         instructed = trials.query("high == low").pivot_table("rpe", "subject", "high")
-        plot_means(ax, CHANCES, instructed, "0.6", "", linestyle="-", label="instructed")
+        plot_means(
+            ax, CHANCES, instructed, "0.8", "", linestyle="-", label="instructed", zorder=0, lw=3
+        )
         free = trials.query("high > low").groupby(["high", "low", "chose_better"])["rpe"].mean()
         for (high, low), pair in free.unstack().iterrows():
             ax.plot(

@@ -3,7 +3,7 @@
 from _common import panels, publish
 
 import neurorl as nrl
-from neurorl.plots.predator_prey import plot_episode, plot_module_maps
+from neurorl.plots import plot_episode, plot_module_maps
 
 N_TRIALS = 4000
 
@@ -25,7 +25,7 @@ def draw(sim):
 if __name__ == "__main__":
     caption = (
         "Simulated: one agent, with inverse-variance credit. a, b: the last eight moves; outlines "
-        "mark contacts. c, d: each map shows a module by its object's offset from the agent, who is "
-        "at the centre."
+        "mark contacts. c, d: each map shows a module by its object's offset from the agent, who "
+        "is at the centre."
     )
     publish(__file__, draw, measure(), caption)

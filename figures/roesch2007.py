@@ -100,6 +100,7 @@ if __name__ == "__main__":
     print(difference(found["indices"]["I", "delay"], "sarsa", "q_learning"))
     note = (
         f"{N_SEEDS} seeds. a, b: means with 95% intervals; L is δ on choosing the worse side, from "
-        "0 (as when forced to it) to 1 (as when forced to the better). c, d: bands hold 10-90% of seeds."
+        "0 (as when forced to it) to 1 (as when forced to the better). c, d: bands hold 10-90% "
+        "of seeds."
     )
     publish(__file__, draw, found, f"{PATTERN} {note}")

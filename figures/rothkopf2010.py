@@ -42,6 +42,17 @@ def modular(credit):
     return nrl.learner("modular", credit=credit)
 
 
+EARNERS = {  # the joint filter would take ten minutes
+    "Known rewards": modular("known"),
+    "Inverse variance": modular("inverse_variance"),
+    "Fixed rate": modular("fixed"),
+    "Chang": modular("chang"),
+    "Total to all": modular("global"),
+    "Flat Q": "flat_q",
+    "Random": "random",
+}
+
+
 def visits():
     """How often a random walker earns from each offset of a food (first row) and of a predator."""
     x = nrl.simulate(SCHEDULES["One fixed set"], "random", n_trials=2000, rng=0).trials
@@ -100,11 +111,7 @@ def measure():
         name: estimate("inverse_variance", 100_000, weights, rng, task, volatility=0)
         for name, task in SCHEDULES.items()
     }
-    credits = ["known", "inverse_variance", "fixed", None, "chang", "global"]
-    learners = dict(
-        zip(LOOKS, [*(x and modular(x) for x in credits), "flat_q", "random"], strict=True)
-    )
-    returns = {name: earn(learner, rng) for name, learner in learners.items() if learner}
+    returns = {name: earn(learner, rng) for name, learner in EARNERS.items()}
     return {
         "rate": rate,
         "estimates": estimates,
@@ -129,7 +136,9 @@ def draw(found):
         curves = curves.set_axis(curves.columns / 1000, axis=1)
         plot_curve(axes[2], curves, LOOKS[name][0], linestyle=LOOKS[name][1], label=name)
     axes[2].set(xlabel="Thousand steps", ylabel="Reward a step")
-    axes[2].legend(fontsize=7.5, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.1))
+    axes[2].legend(
+        fontsize=7, ncols=3, loc="lower right", bbox_to_anchor=(1, 0.17), columnspacing=0.8
+    )
     _dots(axes[3], found["late"], "Reward a step")
     looks = [(BLUE, "-", "o"), (ORANGE, "--", "s"), (GREEN, ":", "^")]
     for k, (name, (curves, offsets)) in enumerate(found["schedules"].items()):
@@ -166,7 +175,8 @@ if __name__ == "__main__":
     for name in found["late"].columns[1:]:
         print(difference(found["late"], name, "Known rewards"))
     note = (
-        f"{N_SEEDS} seeds; means with 95% intervals, and bands that hold 10-90% of seeds. The fixed "
-        "rate is tuned in a and b, and the gain over it is modest. e, f: inverse variance with q = 0."
+        f"{N_SEEDS} seeds; means with 95% intervals, and bands that hold 10-90% of seeds. The "
+        "fixed rate is tuned in a and b, and the gain over it is modest. e, f: inverse variance "
+        "with q = 0."
     )
     publish(__file__, draw, found, f"{PATTERN} {note}")

@@ -90,8 +90,8 @@ if __name__ == "__main__":
     for name in ("actor selectivity", "quinine", "trials to reverse"):
         print(f"{name}, {difference(found['summary'][name], 'Lesioned', 'Intact')}")
     caption = (
-        "Simulated: an illustration of a published pattern, not digitised data. The lesion does not "
-        f"delay the reversal criterion (d). {N_SEEDS} seeds; means with 95% intervals, and bands "
-        "that hold 10-90% of seeds."
+        "Simulated: an illustration of a published pattern, not digitised data. The lesion does "
+        f"not delay the reversal criterion (d). {N_SEEDS} seeds; means with 95% intervals, and "
+        "bands that hold 10-90% of seeds."
     )
     publish(__file__, draw, found, caption)

@@ -36,6 +36,7 @@ from .engine import uniform as uniform
 from .engine import update as update
 from .engine import value as value
 from .engine import weight as weight
+from .engine.modules import ModularTask as ModularTask
 from .io.scores import read_scores as read_scores
 from .io.trials import read_trials as read_trials
 from .learners import learner as learner

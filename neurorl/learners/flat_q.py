@@ -1,5 +1,4 @@
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from neurorl.engine import (
 )
 from neurorl.engine.modules import ModularTask
 from neurorl.engine.parameters import COMMON
-from neurorl.schema.messages import require_count
 
 
 def _codes(task: Task) -> np.ndarray:
@@ -50,7 +48,7 @@ class FlatQ(Learner):
 
     name = "flat_q"
     policy = "auto"
-    settings = {"capacity": 2**18}
+    settings, at_least = {"capacity": 2**18}, {"capacity": 2}
     parameters = {"epsilon": replace(COMMON["epsilon"], default=0.1)}
     arrays = {
         "q": Array("capacity", "actions", start="q0"),
@@ -58,10 +56,6 @@ class FlatQ(Learner):
         "code": Array("states", start=_codes, dtype=int),
         "n_seen": Array(dtype=int),
     }
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        require_count("capacity", self.settings["capacity"], least=2)
 
     @staticmethod
     def preference(p: Params, m: Memory, state: State, action: int) -> Number:

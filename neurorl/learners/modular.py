@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import nan
 from typing import Any
 
@@ -156,6 +157,10 @@ class Modular(Learner):
         ]
         self.learn = gm_sarsa(rule)
         self.arrays, self.parameters = self.arrays | arrays, self.parameters | parameters
+
+    def __reduce__(self) -> Any:
+        """Pickle the options, since `learn` is a closure."""
+        return partial(type(self), name=self.name, policy=self.policy, **self.settings), ()
 
     @staticmethod
     def preference(p: Params, m: Memory, state: State, action: int) -> Number:

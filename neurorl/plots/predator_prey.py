@@ -33,10 +33,15 @@ def plot_episode(
     for k in range(episode.columns.str.fullmatch(r"module_\d+").sum()):
         kind = "food" if str(rows[f"module_{k}"].iloc[0]).lower().startswith("food") else "predator"
         met = rows[f"contact_{k}"].to_numpy(bool)
-        since = max(np.flatnonzero(met), default=-1) + 1
+        since = int(max(np.flatnonzero(met), default=-1)) + 1
         moves = rows.iloc[since:] if since < len(rows) else rows.iloc[-1:]
         _track(ax, moves, f"object_x_{k}", f"object_y_{k}", *_LOOKS[kind], kind, since < len(rows))
-        ring = {"marker": _LOOKS[kind][1], "markersize": 17, "fillstyle": "none", "linestyle": ""}
+        ring: dict[str, Any] = {
+            "marker": _LOOKS[kind][1],
+            "markersize": 17,
+            "fillstyle": "none",
+            "linestyle": "",
+        }
         ax.plot(rows["next_x"][met], rows["next_y"][met], color=_LOOKS[kind][0], **ring)
     places = episode.filter(regex=r"(^|_)[xy](_\d+)?$").to_numpy()
     edges = np.arange(places.min() - 0.5, places.max() + 1)
@@ -80,7 +85,7 @@ def animate_episode(episode: pd.DataFrame, *, ax: Axes | None = None) -> FuncAni
 def plot_module_maps(
     table: np.ndarray, modules: Sequence[Any], *, n_columns: int = 5, ax: Axes | None = None
 ) -> Axes:
-    """A map for each module of a table in a learner's memory, by the object's offset from the agent.
+    """Each module's part of a table in a learner's memory, by its object's offset from the agent.
 
     `table` is `memory["reward"]`, `memory["variance"]`, or `memory["q"]`, of which the best
     action's value is shown. The agent is at the centre of each map, and north is up.
