@@ -14,7 +14,7 @@ import pandas as pd
 import neurorl as nrl
 
 FIGURES = Path(__file__).resolve().parents[1] / "figures"
-N_ANIMALS, EPISODE, LENGTHS, BETA = 150, 50, [500, 1000, 2000, 4000], 10
+N_ANIMALS, EPISODE, LENGTHS, BETA = 150, 50, [500, 1000, 1250, 1500, 2000], 10
 RULES = {
     name: nrl.learner("modular", credit=name) for name in ("inverse_variance", "fixed", "global")
 }

@@ -57,9 +57,8 @@ def draw(found):
     axes[0].legend(title="Against", fontsize=8, title_fontsize=8)
     axes[1].set(ylabel="% of data sets", ylim=(0, 103), yticks=[0, 25, 50, 75, 90, 100])
     for ax, level in zip(axes, (0, 90), strict=True):
-        ax.set(xscale="log", xlabel="Steps recorded from each animal")
-        ax.set_xticks(lengths, [f"{n:,}" for n in lengths])
-        ax.minorticks_off()
+        ax.set(xlabel="Steps recorded from each animal")
+        ax.set_xticks(range(500, 2001, 500), [f"{n:,}" for n in range(500, 2001, 500)])
         guide(ax, level)
     return figure
 

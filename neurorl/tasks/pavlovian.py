@@ -67,17 +67,18 @@ class Pavlovian(Task):
         self.tick, self.duration = float(tick), float(duration)
         self.ends = np.cumsum([require_count("phases", n) for n in lengths], dtype=int)
         labels = list(dict.fromkeys(cue for phase in plan for cue in phase if cue not in NO_CUE))
+        self._schedule(labels, plan, magnitude)
+        self.given_delay, delays = delay, _by_kind("delay", delay, [*labels, None])
+        self._arrange(labels, delays, delays.max(), reads_delay=False)
+
+    def _schedule(self, labels: list[Any], plan: list[Phase], magnitude: float | Phase) -> None:
         # Arrays over kinds of trial end with the uncued kind, whose code is -1.
-        kinds = [*labels, None]
-        plan = [_with_one_name_for_none(phase) for phase in plan]
+        kinds, plan = [*labels, None], [_with_one_name_for_none(phase) for phase in plan]
+        codes = {cue: k for k, cue in enumerate(labels)} | {None: -1}
         self.chances = as_probabilities("cues", [[x.get(cue, 0) for cue in kinds] for x in plan])
         self.n_kinds = np.array([len(phase) for phase in plan])
-        codes = {cue: k for k, cue in enumerate(labels)} | {None: -1}
         self.kinds = np.array([np.resize([codes[cue] for cue in x], len(kinds)) for x in plan])
         self.magnitudes = _by_kind("magnitude", magnitude, kinds)
-        delays = _by_kind("delay", delay, kinds)
-        self.given_delay = delay
-        self._arrange(labels, delays, delays.max(), reads_delay=False)
 
     def _arrange(
         self, labels: list[Any], delays: np.ndarray, longest: float, reads_delay: bool
@@ -126,6 +127,8 @@ class Pavlovian(Task):
             delays[medians.index] = medians
             longest = np.nanmax(found, initial=delays.max())
         task = copy.copy(self)
+        task.ends = self.ends[:0]  # if it is simulated, it pays as the table did, in one phase
+        task._schedule(labels, *_payoffs(trials, labels))
         task._arrange(labels, delays, longest, "delay" in trials.columns)
         return task
 
@@ -143,7 +146,7 @@ class Pavlovian(Task):
             trial.cue = t.kinds[trial.phase, integer(t.rng, t.n_kinds[trial.phase])]
             paid = uniform(t.rng) < t.chances[trial.phase, trial.cue]
             trial.reward = t.magnitudes[trial.cue] if paid else 0.0
-        if not t.reads_delay or math.isnan(trial.delay):
+        if t.drawing or not t.reads_delay or math.isnan(trial.delay):
             trial.delay = t.delays[trial.cue]
         t.due[0] = _ticks(trial.delay, t.tick)
         for k in range(len(t.features)):
@@ -160,6 +163,14 @@ class Pavlovian(Task):
         if elapsed == t.due[0]:
             return elapsed, trial.reward, ON_OUTCOME
         return elapsed if elapsed < t.n_ticks else END, 0.0, ON_WAIT if elapsed else ON_CUE
+
+
+def _payoffs(trials: pd.DataFrame, labels: list[Any]) -> tuple[list[Phase], Phase]:
+    """How often each kind of trial in a table is rewarded, and with how much."""
+    rewards = pd.Series(numbers_of(trials["reward"])).groupby(codes_of(trials["cue"], labels))
+    paid = {[*labels, None][code]: (x[x != 0].dropna(), len(x)) for code, x in rewards}
+    chances = {cue: len(x) / n for cue, (x, n) in paid.items()}
+    return [chances], {cue: x.mean() for cue, (x, _) in paid.items() if len(x)}
 
 
 def _ticks(seconds: float, tick: float) -> int:

@@ -135,7 +135,7 @@ class PredatorPrey(ModularTask):
         plain = "size", "module_size", "n_foods", "slip", "pursuit"
         rewards = "food_reward", "safe_reward", "reward_noise"
         return {name: getattr(self, name) for name in plain + rewards} | {
-            "draws": np.zeros((0, 2), int) if self.is_read else self._draws(),
+            "draws": self._draws(),
             "deck": np.arange(len(self.modules)),
             "present": np.zeros(self.n_active, int),
             "places": np.zeros((self.n_active + 1, 2), int),  # the agent's is the last

@@ -28,7 +28,10 @@ def fitted_to_table(task: Any, trials: pd.DataFrame) -> Any:
     task.is_read = True
     task.max_steps = int(np.diff(np.flatnonzero(opens), append=len(opens)).max())
     cells = _cells(trials, places, opens, task.size)
-    task.arrange(cells, *_foods_and_predators(trials, modules, task), len(objects))
+    foods, predators = _foods_and_predators(trials, modules, task)
+    if (foods + predators, len(objects)) != (task.modules, task.n_active):
+        task.active_predators = None  # it was a count among other modules
+    task.arrange(cells, foods, predators, len(objects))
     return task
 
 

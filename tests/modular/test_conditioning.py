@@ -59,6 +59,13 @@ def test_an_omission_with_no_delay_falls_at_the_cues_usual_time():
     assert_allclose(without["rpe"], sim.steps["rpe"])
 
 
+def test_a_task_read_from_a_table_simulates_that_tables_payoffs():
+    table = pd.DataFrame({"cue": ["tone", "tone", None], "reward": [3, 0, 1], "delay": [2, 2, 1]})
+    trials = nrl.simulate(nrl.task("pavlovian").for_table(table), "td", rng=0).trials
+    found = trials.fillna({"cue": "none"})[["cue", "reward", "delay"]].itertuples(False, None)
+    assert set(found) == {("tone", 3, 2), ("tone", 0, 2), ("none", 1, 1)}
+
+
 def test_labels_with_a_plus_are_single_cues():
     trials = pd.DataFrame({"cue": ["CS+1"] * 30 + ["CS+2"], "reward": 1.0, "delay": 0.1})
     cue = nrl.replay(trials, "td", task="pavlovian").query("event == 'cue'")["rpe"]
