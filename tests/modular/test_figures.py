@@ -85,6 +85,11 @@ def test_rothkopf_shares_are_found_where_identifiable_and_raise_the_return(measu
     assert abs(late["Flat Q"] - late["Random"]) < 0.03
 
 
+def test_the_stored_scores_tell_credit_rules_apart_from_1250_steps(measure):
+    share = measure("credit_recovery")["power"]["share"].unstack()
+    assert (share.loc[1250:] >= 0.9).all(axis=None) and (share.loc[500] < 0.9).all()
+
+
 def test_every_script_has_its_picture_in_the_gallery():
     gallery = (FIGURES / "README.md").read_text(encoding="utf-8")
     for script in set(FIGURES.glob("[!_]*.py")) - {FIGURES / "redraw.py"}:
