@@ -43,6 +43,7 @@ def by_type(choose: Callable[..., Any]) -> Any:
 
     overload(stub, jit_options=_INLINED, strict=False)(choose)
     stub.__name__, stub.__qualname__ = choose.__name__, choose.__qualname__
+    stub.__module__ = choose.__module__  # so that it reaches a worker by name
     stub.__doc__, stub.primitive = choose.__doc__, True  # type: ignore[attr-defined]
     return stub
 
