@@ -94,8 +94,8 @@ def draw(found):
     left.set(xlabel="Step", ylabel="Weight", xlim=(0, 1000))
     for name, (*_, color, dashes) in CASES.items():
         plot_curve(right, errors[name], color, linestyle=dashes, label=name)
-    right.set(xlabel="Step", ylabel="RMS error of the values", yscale="log", ylim=(0.3, 1e6))
-    right.legend(loc="upper left", fontsize=8)
+    right.set(xlabel="Step", ylabel="RMS error of the values", yscale="log", ylim=(0.1, 1e7))
+    right.legend(loc="lower right", bbox_to_anchor=(1.02, 0.27), fontsize=7, labelspacing=0.2)
     return figure
 
 

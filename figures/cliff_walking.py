@@ -3,7 +3,7 @@
 Claim: Q-learning finds the shortest path, along the edge, but falls off while it explores. SARSA
 keeps away from the edge, and so earns more while it learns.
 
-Departure: the book's learning rate is not given in its figure; ours is 0.25.
+Departure: the learning rate, 0.25, is ours.
 """
 
 import numpy as np

@@ -8,7 +8,7 @@ Departure: the paper trains networks; the method is the same.
 
 from pathlib import Path
 
-from _common import panels, plot_curve, publish
+from _common import panels, publish
 
 import neurorl as nrl
 from neurorl.plots.experiments import plot_schedule
@@ -23,11 +23,12 @@ def draw(result):
     figure, axes = panels(["Greedy return", "Learning rate", "Exploration"], height=2.6)
     for name, color, dashes in ("adapted", BLUE, "-"), ("fixed", ORANGE, "--"):
         runs = result.curves[result.curves["algorithm"] == name]
-        table = runs.pivot(index="run", columns="step", values="score")
-        plot_curve(axes[0], table, color, linestyle=dashes, label=name)
+        low, middle, high = (runs.groupby("step")["score"].quantile(x) for x in (0.25, 0.5, 0.75))
+        axes[0].fill_between(middle.index, low, high, color=color, alpha=0.15, linewidth=0)
+        axes[0].plot(middle, color=color, linestyle=dashes, label=name)
     oracle = result.baselines["oracle"].item()
     axes[0].axhline(oracle, color="black", linestyle=":", linewidth=1, label="oracle")
-    axes[0].set(ylim=(-60, -20), ylabel="Return")
+    axes[0].set(ylim=(-50, -20), ylabel="Return")
     axes[0].legend(loc="lower right")
     for ax, name, symbol in zip(axes[1:], ["alpha", "epsilon"], "αε", strict=True):
         title = ax.get_title("left")
@@ -43,7 +44,7 @@ if __name__ == "__main__":
     result = measure()
     print(result, result.schedules.pivot_table("value", "step", "parameter", "median"), sep="\n")
     note = (
-        "Simulated, 30 runs. a: means in the 10-90% band of runs. b, c: the values that each "
+        "Simulated, 30 runs. a: medians and quartiles. b, c: the values that each "
         "population's winner inherited, and their median."
     )
     publish(__file__, draw, result, note)

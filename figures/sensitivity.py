@@ -1,12 +1,10 @@
-"""Sensitivity on the cliff, after Sutton & Barto 2018, figure 6.3.
+"""Sensitivity on the cliff, in the manner of Sutton & Barto 2018, section 6.6.
 
 Claim: a high learning rate harms SARSA, whose target is noisy, but not Expected SARSA. A best value
 at the edge of its range is flagged.
-
-Departure: only the book's interim performance, over the first 100 episodes, is shown.
 """
 
-from _common import PATTERN, panels, publish
+from _common import panels, publish
 
 import neurorl as nrl
 from neurorl.plots.experiments import plot_sensitivity
@@ -49,4 +47,4 @@ if __name__ == "__main__":
         f"Means of {N_RUNS} runs with 95% intervals. A ring marks the best value, or a triangle if "
         "it is at the edge of its range; the thick stretch cannot be told from it."
     )
-    publish(__file__, draw, result, f"{PATTERN} {note}")
+    publish(__file__, draw, result, f"Simulated. {note}")

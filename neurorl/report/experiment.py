@@ -1,6 +1,7 @@
 """An experiment's tables and report: the comparison's, with how the scores came about."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -29,9 +30,10 @@ def write_experiment(result: ExperimentResult, folder: Path, title: str = "Exper
         sections += _optional_sections(result)
     text = "Everything that each learner was run with. A value is empty where each run had its own."
     sections.append(Section("Settings", text, table=result.settings.fillna({"value": ""})))
-    write_comparison(
-        result.comparison, folder, title=design.title or title, sections=sections, rng=design.seed
-    )
+    found = result.comparison
+    if design.unit == "episodes" and design.points > 1:
+        found = replace(found, notes=[*found.notes, "On the curves, a step is one episode."])
+    write_comparison(found, folder, title=design.title or title, sections=sections, rng=design.seed)
 
 
 def _protocol(design: Design) -> str:

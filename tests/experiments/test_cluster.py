@@ -44,7 +44,9 @@ def test_fits_cross_validation_and_recovery_are_the_same_everywhere(client):
     for call in (
         lambda **where: nrl.fit(trials, "sarsa", rng=0, **where).table,
         lambda **where: nrl.cross_validate(trials, ["sarsa"], rng=0, **where),
-        lambda **where: nrl.recover("bandit", "sarsa", n_subjects=3, n_datasets=2, **where).parameters,
+        lambda **where: (
+            nrl.recover("bandit", "sarsa", n_subjects=3, n_datasets=2, **where).parameters
+        ),
     ):
         expected = call(n_jobs=1)
         assert_frame_equal(call(n_jobs=2), expected, check_exact=True)

@@ -20,7 +20,9 @@ def played(name, *names, **settings):
     actions = [WAYS.index(x) for x in t["choice"]]
     upcoming = [a if n > 1 else None for a, n in zip(actions[1:], t["step"][1:], strict=True)]
     following = t["next_state"].fillna(END).astype(int)
-    return sim, list(zip(t["state"], actions, t["reward"], following, [*upcoming, None], strict=True))
+    return sim, list(
+        zip(t["state"], actions, t["reward"], following, [*upcoming, None], strict=True)
+    )
 
 
 def agrees(sim, errors, log_p):

@@ -47,7 +47,11 @@ def test_every_task_has_an_example_that_can_be_read():
         ("runs", "runz", "line 1, runz: Unknown key 'runz'. Did you mean 'runs'?"),
         ("runs = 4", "runs = 4.5", "line 1, runs: Must be an integer; got 4.5."),
         ("runs = 4", "runs = 10_000_000", "runs: Must be less than or equal to 1000000"),
-        ("runs = 4", 'score = "trainig"', "score: Unknown score 'trainig'. Did you mean 'training'"),
+        (
+            "runs = 4",
+            'score = "trainig"',
+            "score: Unknown score 'trainig'. Did you mean 'training'",
+        ),
         ("runs = 4", "runs = ", "is not valid TOML"),
         ("runs = 4", "seed = { low = 0, high = 9 }", "seed: Must be an integer"),
         ("steps = 600", "", "either steps or episodes"),
@@ -108,7 +112,9 @@ def test_the_command_writes_tables_and_a_report_and_keeps_experiments_apart(tmp_
     assert sorted(scores["score"]) == sorted(nrl.run_experiment(path).scores["score"])
     assert len(pd.read_csv(out / "run_curves.csv")) == 2 * 4 * 3
     page = (out / "report.html").read_text()
-    assert "<b>" not in page and all(x in page for x in ("Learning curves", "Tuning", "Sensitivity"))
+    assert "<b>" not in page and all(
+        x in page for x in ("Learning curves", "Tuning", "Sensitivity")
+    )
 
     before = (out / "scores.csv").read_bytes()
     path.write_text(FILE)

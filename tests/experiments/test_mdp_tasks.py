@@ -67,7 +67,9 @@ def test_each_session_draws_its_own_slip():
 
 @pytest.mark.parametrize("options", [{"slip": 0.2, "max_steps": 12}, None])
 def test_replay_repeats_a_simulation_also_where_trials_are_cut_short(options):
-    task = nrl.task("gridworld", **options) if options else nrl.task("gym", env="CartPole-v1", **POLE)
+    task = (
+        nrl.task("gridworld", **options) if options else nrl.task("gym", env="CartPole-v1", **POLE)
+    )
     params = {"alpha": 0.3, "gamma": 0.9, "epsilon": 0.2}
     sim = nrl.simulate(task, GREEDY_Q, params, n_trials=40, n_sessions=2, rng=0)
     steps = nrl.replay(sim.trials, GREEDY_Q, params, task=task)
@@ -121,7 +123,11 @@ def test_an_environments_exception_comes_out_of_the_compiled_loop(error):
     [
         ("mdp", {"transitions": [[[0.5, 0.4]]], "rewards": [[0]]}, r"\[0, 0\].*sum to 0.9"),
         ("mdp", {"transitions": [[[1.5, -0.5]]], "rewards": [[0]]}, "least is -0.5"),
-        ("mdp", {"transitions": [[[0, 1]], [[0, 0]]], "rewards": [[0], [0]]}, "list it in terminal"),
+        (
+            "mdp",
+            {"transitions": [[[0, 1]], [[0, 0]]], "rewards": [[0], [0]]},
+            "list it in terminal",
+        ),
         ("mdp", {"transitions": [[[1]]], "rewards": [0, 1]}, "rewards must have the shape"),
         ("mdp", {"transitions": [[[1]]], "rewards": [[np.nan]]}, "finite"),
         ("mdp", {"transitions": [[[1]]], "rewards": [[0]], "start": 1}, "from 0 to 0"),

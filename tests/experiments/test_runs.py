@@ -68,7 +68,9 @@ def test_evaluation_is_greedy_unless_told_otherwise(small):
 
 def test_evaluation_meets_the_slip_that_training_drew(small):
     small |= {"runs": 30, "tasks": {"gridworld": {"size": 2, "slip": [0, 0.7]}}}
-    runs = nrl.run_experiment(small | {"learners": ["oracle"], "evaluation": {"episodes": 300}}).runs
+    runs = nrl.run_experiment(
+        small | {"learners": ["oracle"], "evaluation": {"episodes": 300}}
+    ).runs
     assert runs["training"].corr(runs["evaluation"]) > 0.95
 
 
@@ -77,7 +79,9 @@ def test_a_run_owes_nothing_to_its_batch_its_rivals_or_the_workers(small, monkey
     together = nrl.run_experiment(small).runs
     monkeypatch.setattr(job, "_MOST_RUNS_IN_A_BATCH", 1)
     assert_frame_equal(together, nrl.run_experiment(small, n_jobs=2).runs)
-    alone = nrl.run_experiment(small | {"runs": 3, "learners": {"sarsa": small["learners"]["sarsa"]}})
+    alone = nrl.run_experiment(
+        small | {"runs": 3, "learners": {"sarsa": small["learners"]["sarsa"]}}
+    )
     assert_frame_equal(together[:3], alone.runs)
     assert together["agent_seed"].is_unique and together["environment_seed"].is_unique
 
@@ -107,7 +111,10 @@ def test_a_budget_in_episodes_and_its_curve(small):
 def test_a_diverged_run_is_reported_and_scores_no_more_than_chance(small, rule):
     # Exploded values leave the first action, which here happens to be the best.
     small |= {"tasks": {"gridworld": {"layout": ["G", "S"]}}, "steps": 4000}
-    small["learners"] = {"wild": {"learner": rule, "growth": 9.0, "q0": 5.0}, "tame": {"learner": rule}}
+    small["learners"] = {
+        "wild": {"learner": rule, "growth": 9.0, "q0": 5.0},
+        "tame": {"learner": rule},
+    }
     result = nrl.run_experiment(small)
     wild, chance = result.runs.query("algorithm == 'wild'"), result.baselines["random"].item()
     assert result.scores["diverged"].tolist() == [True] * 6 + [False] * 6

@@ -34,5 +34,6 @@ def simulate(
     inputs = [experiment] if experiment.is_file() and experiment.read_bytes() == as_read else []
     with results_folder(out, inputs) as folder:
         write_experiment(result, folder, title=experiment.stem)
-        write_run(folder / "run.json", result.experiment.design.model_dump(), inputs)
+        options = {"command": "simulate", **result.experiment.design.model_dump()}
+        write_run(folder / "run.json", options, inputs)
     print(f"\nThe report is {out / 'report.html'}, beside the tables.")
