@@ -2,7 +2,7 @@
 
 import neurorl as nrl
 
-N_EXPERIMENTS = 400
+N_EXPERIMENTS = 200
 COPY = {"learner": "q_learning", "alpha": {"low": 0.01, "high": 1, "scale": "log"}, "epsilon": 0.1}
 PLAN = {
     **{"runs": 15, "steps": 500, "points": 1, "score": "training", "evaluation": {"episodes": 0}},

@@ -99,8 +99,8 @@ class Tabular(Episodic):
         k = (state * t.n_actions + action) * t.n_outcomes
         if t.n_outcomes > 1:
             drawn = uniform(t.rng)
-            while drawn >= t.table[k].share + t.mix[0] * t.table[k].spread:
-                k += 1
+            for j in range(k, k + t.n_outcomes - 1):  # a branch here would be unpredictable
+                k += drawn >= t.table[j].share + t.mix[0] * t.table[j].spread
         outcome = t.table[k]
         trial.state, trial.reward, trial.next_state = state, outcome.reward, outcome.next_state
         return outcome.next_state, outcome.reward, 0
