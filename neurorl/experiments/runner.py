@@ -12,6 +12,7 @@ from neurorl.experiments.job import Job
 from neurorl.experiments.outcome import Outcome
 from neurorl.experiments.store import Store
 from neurorl.experiments.trainee import DIVERGED
+from neurorl.tasks.stepped import Stepped
 
 
 class Runner(NamedTuple):
@@ -26,9 +27,11 @@ class Runner(NamedTuple):
         left = [batch for key, batch in every.items() if key not in done]
         # Bound, not passed: Dask would keep an argument on one worker, and lose it with that one.
         calls = (delayed(partial(_perform, batch))() for batch in left)
+        holds_the_gil = any(isinstance(batch.arena.task, Stepped) for batch in left)
+        prefer = "processes" if holds_the_gil else "threads"
         n_runs = sum(len(batch.runs) for batch in left)
         with tqdm(None, label, n_runs, unit=" runs", disable=None, delay=0.5, leave=False) as bar:
-            spread = Parallel(self.n_jobs, prefer="threads", return_as="generator_unordered")
+            spread = Parallel(self.n_jobs, prefer=prefer, return_as="generator_unordered")
             for key, outcome in spread(calls) if left else ():
                 self.store.save(key, outcome)
                 done[key] = outcome
