@@ -14,15 +14,22 @@ from neurorl.fitting.fitter import FIT_TO
 from neurorl.learners import learner
 from neurorl.schema.messages import listing, require_known
 
-# Numbers by name, or one for each subject; lmfit's Parameters; or a table like `Fit.table`.
+# Numbers by name, or one for each subject; lmfit's Parameters; `Fit.params`; or `Fit.table`.
 ParamsLike: TypeAlias = Mapping[str, Any] | pd.Series | pd.DataFrame | None
+
+
+def as_table(params: ParamsLike) -> ParamsLike:
+    """`Fit.params` of several subjects as a table. Other forms stay as they are."""
+    values = list(params.values()) if isinstance(params, Mapping) else []
+    if params is None or not (values and all(hasattr(x, "valuesdict") for x in values)):
+        return params
+    return pd.DataFrame([{"subject": k, **x.valuesdict()} for k, x in params.items()])
 
 
 def parameters_by_subject(
     params: ParamsLike, subjects: Sequence[Any], learner: Learner, task: Task
 ) -> list[dict[str, float]]:
-    known = parameters_on(learner, task)
-    params = getattr(params, "table", params) if hasattr(params, "valuesdict") else params
+    known, params = parameters_on(learner, task), as_table(params)
     if isinstance(params, pd.DataFrame):
         params = _from_table(params, subjects, list(known))
     elif isinstance(params, pd.Series) and "loglik" in params:

@@ -39,7 +39,7 @@ class Fit:
 
     def values(self) -> list[dict[str, float] | None]:
         """Each subject's parameters, or None where the fit failed."""
-        rows = self.table[self.free].to_numpy()
+        rows = self._by_subject()[self.free].to_numpy()
         given = self.plan.model.given
         return [
             None if np.isnan(row).any() else given | dict(zip(self.free, row, strict=True))
@@ -51,12 +51,23 @@ class Fit:
         """Each subject's trials, replayed at its estimates."""
         return replay_dataset(self.data, self.plan.model.learner, self.values())
 
-    @cached_property
+    @property
     def params(self) -> Any:
-        """The estimates as lmfit's `Parameters`: see `SubjectParameters`."""
-        from neurorl.api.subject_parameters import SubjectParameters
+        """The estimates as lmfit's `Parameters`; with several subjects, {subject: Parameters}."""
+        import lmfit
 
-        return SubjectParameters.of(self.table, self.plan.model)
+        found = {subject: lmfit.Parameters() for subject in self.data.subjects}
+        for subject, row in self._by_subject().iterrows():
+            for name, declared in self.plan.model.parameters.items():
+                if name in row:
+                    found[subject].add(name, row[name], name in self.free, *declared.valid)
+                    error = row[f"{name}_se"]
+                    found[subject][name].stderr = None if np.isnan(error) else error
+        return found if len(found) > 1 else found[self.data.subjects[0]]
+
+    def _by_subject(self) -> pd.DataFrame:
+        """In the order of the data, even if `table` has been sorted since."""
+        return self.table.set_index("subject").reindex(self.data.subjects)
 
     def _group(self) -> Hierarchy:
         if self.hierarchy is None:
@@ -72,7 +83,7 @@ class Fit:
     @property
     def evidence(self) -> pd.DataFrame:
         """Each subject's log evidence, its parameters integrated out, for `model_selection`."""
-        subjects = self.table["subject"][self._group().used].to_numpy()
+        subjects = self._by_subject().index[self._group().used]
         scores = self._group().log_evidence
         return pd.DataFrame({"model": self.name, "subject": subjects, "score": scores})
 
@@ -80,7 +91,9 @@ class Fit:
         """A signal's `response` and the `fitted` readout, with the nuisance terms removed."""
         k = list(self.events).index(require_known("signal", signal, self.events))
         fitter, parts = Fitter(self.plan), []
-        for subject, values in zip(self.subjects, self.table[self.free].to_numpy(), strict=True):
+        for subject, values in zip(
+            self.subjects, self._by_subject()[self.free].to_numpy(), strict=True
+        ):
             own = subject.signals.one(k).in_own_units()
             if len(own.step) and not np.isnan(values).any():
                 fitter.run(subject, values, subject.counted)

@@ -33,10 +33,10 @@ def record(
     names = [name for name in outputs if name != "log_p"]
     matrix, rng = readout_matrix(readout, names), np.random.default_rng(rng)
     mix = np.array([1, value_share - 1])[: len(matrix)] @ matrix
-    subject, signals = sim.trials["subject"].to_numpy(), {}
+    subject, signals = sim.row_subjects(), {}
     for event in events or sim.task.recorded_events or sim.task.events:
         steps = steps_at(sim.task, tape, event)
         clean = mix[mix != 0] @ [outputs[names[k]][steps] for k in np.flatnonzero(mix)]
         signals[f"da_{event}"] = column = np.full(len(subject), np.nan)
         column[tape.row[steps]] = with_noise(clean, subject[tape.row[steps]], snr, rng)
-    return sim.trials.assign(**signals)
+    return sim.trials.assign(**{name: pd.Series(x) for name, x in signals.items()})

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl import learners, tasks
-from neurorl.api.arguments import ParamsLike, parameters_by_subject, pass_on_cautions
+from neurorl.api.arguments import ParamsLike, as_table, parameters_by_subject, pass_on_cautions
 from neurorl.engine import Learner, Task
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
@@ -17,7 +17,7 @@ from neurorl.tasks.tables import steps_table, trial_columns
 MAX_TRIALS = 200_000_000
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Simulation:
     """Synthetic subjects. Its tables are built when first used."""
 
@@ -26,13 +26,14 @@ class Simulation:
     params: pd.DataFrame  # the values given, with a row for each subject
     memory: list[dict[str, np.ndarray]]  # each subject's arrays after its last trial
     shape: tuple[int, int, int]  # subjects, sessions, trials
-    rollout: Rollout
+    episodes: tuple[np.ndarray, np.ndarray]  # each trial's return and length
+    kept: Played | None
 
-    @cached_property
+    @property
     def played(self) -> Played:
-        if not self.rollout.keeps_steps:
+        if self.kept is None:
             raise ValueError("This simulation ran with keep_steps=False, so it has only .returns.")
-        return self.rollout.played()
+        return self.kept
 
     def _numbering(self) -> dict[str, np.ndarray]:
         numbers = np.indices(self.shape).reshape(3, -1)
@@ -42,14 +43,14 @@ class Simulation:
     @cached_property
     def returns(self) -> pd.DataFrame:
         """The total `reward` and `n_steps` of each trial."""
-        reward, n_steps = self.rollout.take_episodes()
+        reward, n_steps = (x.copy() for x in self.episodes)
         return pd.DataFrame({**self._numbering(), "reward": reward, "n_steps": n_steps}, copy=False)
 
     @cached_property
     def _keys(self) -> pd.DataFrame:
         keys = self._numbering()
         if self.task.row_per_step:
-            lengths = self.returns["n_steps"].to_numpy()
+            lengths = self.episodes[1]
             keys = {name: np.repeat(x, lengths) for name, x in keys.items()}
             before = np.repeat(lengths.cumsum() - lengths, lengths)
             keys["step"] = np.arange(1, len(before) + 1) - before
@@ -62,10 +63,18 @@ class Simulation:
         return pd.DataFrame({**dict(self._keys.items()), **columns}, copy=False)
 
     @cached_property
-    def steps(self) -> pd.DataFrame:
-        """Every step, with the learner's `prediction`, `rpe` and `log_p`."""
+    def _steps(self) -> pd.DataFrame:
         tape, _, outputs = self.played
         return steps_table(self.task, tape, outputs, self._keys)
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """Every step, with the learner's `prediction`, `rpe` and `log_p`."""
+        return self._steps.copy(deep=False)  # so that pandas copies before an edit reaches `played`
+
+    def row_subjects(self) -> np.ndarray:
+        """The subject of each row that was played, whatever has been done to `trials` since."""
+        return self._keys["subject"].to_numpy()
 
     def plot(self, ax: Any = None) -> Any:
         """Reward over trials, averaged over sessions."""
@@ -77,12 +86,12 @@ class Simulation:
         return (
             "Simulation of {} on {}: {:,} subjects x {:,} sessions x {:,} trials, "
             "mean reward {:.3g} a trial"
-        ).format(self.learner.name, self.task.name, *self.shape, self.returns["reward"].mean())
+        ).format(self.learner.name, self.task.name, *self.shape, self.episodes[0].mean())
 
     def _repr_html_(self) -> str:
         from neurorl.api.display import as_html
 
-        shown = self.trials if self.rollout.keeps_steps else self.returns
+        shown = self.returns if self.kept is None else self.trials
         return as_html(repr(self), shown.head())
 
 
@@ -106,7 +115,7 @@ def simulate(
     and `.memory` are kept.
     """
     world, rule = tasks.task(task), learners.learner(learner)
-    if isinstance(params, pd.DataFrame):
+    if isinstance(params := as_table(params), pd.DataFrame):
         params, n_subjects = (
             params.drop(columns="subject", errors="ignore"),
             n_subjects or len(params),
@@ -132,4 +141,5 @@ def simulate(
         memory.append({name: agent.memory[name].copy() for name in rule.arrays})
     table = pd.DataFrame({"subject": subjects, **{k: [v[k] for v in values] for k in values[0]}})
     pass_on_cautions(rule, world, [None])
-    return Simulation(world, rule, table, memory, shape, rollout)
+    kept = rollout.played() if keep_steps else None
+    return Simulation(world, rule, table, memory, shape, rollout.take_episodes(), kept)

@@ -92,6 +92,12 @@ def _bind(thing: Any, names: list[str], options: dict[str, Any], callers: tuple[
                 _clone(function, key, options, callers)
             )
         return _helpers[key]
+    home = getattr(thing, "__name__", "") if isinstance(thing, ModuleType) else ""
+    if home in ("random", "numpy.random") or (home == "numpy" and "random" in names):
+        raise ValueError(
+            "No seed would govern these random numbers. Call neurorl.uniform, normal or integer "
+            "on m.rng in a rule, or on t.rng in a task."
+        )
     if fp.is_own_module(thing) and thing not in callers[-1:]:
         module = ModuleType(thing.__name__)
         for name, found in fp.attributes(thing, names).items():
@@ -138,7 +144,8 @@ class Kernel:
                 raise ValueError(
                     f"Cannot compile {label}. It may use numbers, `math`, loops, plain helper "
                     "functions and single entries of its declared arrays; it cannot make lists "
-                    f"or arrays. numba says:\n{_cause(error)}"
+                    "or arrays, and `learn` returns `prediction, rpe`. "
+                    f"numba says:\n{_cause(error)}"
                 ) from error
             self.run.disable_compile()
             result = self.run.overloads[KERNEL.args]

@@ -6,7 +6,7 @@ from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
 
-from neurorl.engine.fingerprint import Fingerprint
+from neurorl.engine.fingerprint import Fingerprint, plain_function
 from neurorl.engine.parameters import COMMON, OF_THE_POLICY, Parameter
 from neurorl.engine.tape import Tape
 from neurorl.engine.task import Task
@@ -17,7 +17,12 @@ Params = Any  # `p`: the parameters and settings, by name
 Memory = Any  # `m`: the declared arrays by name, and the rule's random stream `m.rng`
 State = Any  # see states.py
 
-HOOKS = ("start", "plan", "preference", "learn")
+HOOKS = {
+    "start": "p, m",
+    "plan": "p, m, state, options",
+    "preference": "p, m, state, action",
+    "learn": "p, m, step",
+}
 POLICIES = ("softmax", "greedy", "auto")
 
 
@@ -123,8 +128,10 @@ class Learner:
         return self.hook("preference") is not None
 
     def fingerprint(self) -> Fingerprint:
-        if self.hook("learn") is None:
-            raise ValueError(f"{self.name} needs a function learn(p, m, step).")
+        for name, arguments in HOOKS.items():
+            found = plain_function(self.hook(name))
+            if found.__code__.co_argcount != len(arguments.split()) if found else name == "learn":
+                raise ValueError(f"{self.name} needs a function {name}({arguments}), without self.")
         return Fingerprint(*map(self.hook, HOOKS))
 
     def all_parameters(self) -> dict[str, Parameter]:

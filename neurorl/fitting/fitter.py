@@ -116,7 +116,7 @@ class Fitter:
         self._has_priors = bool(np.isfinite(plan.priors[:, : prior.A]).any())
 
     def bounds(self, subject: Subject) -> np.ndarray:
-        bounds = self.space.for_rewards(subject.tape.reward)
+        bounds = self.space.for_rewards(subject.tape)
         if self.plan.fit_to != "choices":
             # As a rate nears 0 the regression scales its regressor up, until only rounding is left.
             is_rate = (bounds[:, LOW] == 0) & (bounds[:, DEFAULT] > 0) & self.space.unitless

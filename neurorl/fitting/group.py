@@ -9,6 +9,7 @@ import pandas as pd
 
 from neurorl.fitting.fitter import Estimate, Fitter, Plan
 from neurorl.fitting.parallel import spread
+from neurorl.fitting.search import IDLE
 from neurorl.fitting.subjects import Subject
 from neurorl.readouts.regression import Design
 
@@ -77,7 +78,8 @@ def parameter_table(
     found = Estimate._make(map(np.array, zip(*(fit.estimate for fit in fits), strict=True)))
     failed = np.array([bool(fit.problem) for fit in fits])
     spread_in_cube = np.sqrt(cube_variances(found.information))
-    vague, low, high = spread_in_cube > _UNCONSTRAINED, found.place == 0, found.place == 1
+    vague, felt = spread_in_cube > _UNCONSTRAINED, np.einsum("sii->si", found.information) >= IDLE
+    low, high = felt & (found.place == 0), felt & (found.place == 1)
     errors = np.where(vague | low | high | failed[:, None], np.nan, spread_in_cube * found.stretch)
 
     table = {"subject": pd.Series([subject.label for subject in subjects])}

@@ -11,7 +11,8 @@ from neurorl.fitting.space import BLOCK, DEFAULT, to_cube
 
 _SAME = 1e-4  # optima this close in height count as one
 _SHARP = 0.1  # the largest standard error, in the unit cube, of an optimum that is sharp
-_IDLE, _INSIDE = 1e-12, 1e-3
+IDLE = 1e-12  # a parameter with less information than this has no influence
+_INSIDE = 1e-3
 _HOPELESS = 30.0  # a lower optimum than this is a dead end, not a sign of rivals
 
 
@@ -65,7 +66,7 @@ def search(
     for idle_place in (0.0, 1.0):
         on_bound = any_idle = False
         for k in range(n_free):
-            idle = best.information[k, k] < _IDLE
+            idle = best.information[k, k] < IDLE
             on_bound |= not idle and (best.place[k] == 0 or best.place[k] == 1)
             at.place[k] = idle_place if idle else min(max(best.place[k], _INSIDE), 1 - _INSIDE)
             any_idle |= idle
@@ -77,7 +78,7 @@ def search(
 
     # A parameter without any influence takes its default, not the luck of a start.
     for k in range(n_free):
-        if best.information[k, k] < _IDLE:
+        if best.information[k, k] < IDLE:
             copy_point(best, at)
             at.place[k] = to_cube(problem.bounds, k, problem.bounds[k, DEFAULT])
             if evaluate(problem, at) >= top - 1e-9:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from neurorl.engine import Parameter
+from neurorl.engine.tape import ENDS, Tape
 
 LOW, HIGH, KNEE, DEFAULT = range(4)
 BLOCK = 4  # every block of starts spreads over the range of every parameter
@@ -23,14 +24,19 @@ class Space:
         self._units = np.array([p.unit for p in parameters], float)[:, None]
         self.unitless = self._units[:, 0] == 0
 
-    def for_rewards(self, rewards: np.ndarray) -> np.ndarray:
+    def for_rewards(self, tape: Tape) -> np.ndarray:
         """Parameters x (LOW, HIGH, KNEE, DEFAULT), scaled so that the unit of reward is moot."""
-        low, high = rewards.min(initial=0), rewards.max(initial=0)
-        typical = np.abs(rewards).sum() / max(np.count_nonzero(rewards), 1) or 1.0
-        # Values must reach the largest reward, and preferences must resolve the usual one.
-        return (
-            self._bounds * np.where(self._units > 0, max(high, -low) or 1, typical) ** self._units
+        sizes, final = np.abs(tape.reward), tape.reward[tape.has(ENDS)]
+        typical = sizes.sum() / max(np.count_nonzero(sizes), 1) or 1.0
+        # Values must reach the largest reward, and preferences must resolve the usual one,
+        bounds = (
+            self._bounds
+            * np.where(self._units > 0, sizes.max(initial=0) or 1, typical) ** self._units
         )
+        # or where rewards are like 100 and 101, the difference between them.
+        if len(final) and 0 < (spread := final.max() - final.min()) < typical:
+            bounds[self._units[:, 0] < 0, HIGH] *= typical / spread
+        return bounds
 
     def starts(self, n_starts: int, rng: Any) -> np.ndarray:
         """Latin hypercubes. A parameter of either sign starts near its middle."""

@@ -28,7 +28,7 @@ def tidy(values: pd.Series, is_label: bool, comma_is_decimal: bool) -> pd.Series
         return values
     codes, distinct = pd.factorize(values)
     text = pd.Series(distinct).astype("str").str.replace(r"\s+", " ", regex=True)
-    text = text.str.replace("\u00a0", " ").str.strip()
+    text = text.str.replace("\u00a0", " ").str.strip().str.normalize("NFC")
     text = text.mask(text.str.match("'" + FORMULA), text.str[1:]).mask(text.str.lower().isin(EMPTY))
     if is_label:
         is_numeric = text.dropna().str.fullmatch(_PLAIN_INTEGER).all()

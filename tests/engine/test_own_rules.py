@@ -180,3 +180,17 @@ def test_the_tasks_keep_their_schedules():
         [0.5, 1],
         [0.5, 2],
     ]
+
+
+def test_rules_with_self_or_unseeded_chance_are_refused():
+    class Method(nrl.Learner):
+        def learn(self, p, m, step):
+            return 0.0, 0.0
+
+    class Unseeded(nrl.Learner):
+        def learn(p, m, step):
+            return 0.0, np.random.default_rng().random()
+
+    for rule, message in ((Method, "without self"), (Unseeded, "No seed")):
+        with pytest.raises(ValueError, match=message):
+            nrl.replay(TRIALS, rule)

@@ -1,5 +1,7 @@
 """Fits to choices, against plain Python under SciPy, and on tables as labs keep them."""
 
+import pickle
+
 import lmfit
 import numpy as np
 import pandas as pd
@@ -172,7 +174,7 @@ def test_lmfit_parameters_go_in_and_come_out():
     fit = nrl.fit(trials, "sarsa", free=given)
     assert fit.table["alpha"].tolist() == [0.6] * 3
     assert set(fit.table["note"]) == {"alpha at its lower bound"}
-    assert isinstance(fit.params, lmfit.Parameters)
+    assert isinstance(fit.params[1], lmfit.Parameters)
     assert fit.params[2]["beta"].stderr == fit.table["beta_se"][1]
     pd.testing.assert_frame_equal(nrl.replay(trials, "sarsa", fit.params), fit.steps)
     assert_allclose(fit.steps.groupby("subject")["log_p"].sum(), fit.table["loglik"])
@@ -210,3 +212,22 @@ def test_lmfit_parameters_go_in_and_come_out():
 def test_bad_input_is_refused_with_its_cause(change, options, message):
     with pytest.raises(ValueError, match=message):
         fitted(change(simulated()), **options)
+
+
+def test_rewards_far_from_zero_leave_room_for_beta():
+    trials = simulated()
+    shifted = fitted(trials.assign(reward=trials["reward"] + 100), fixed={"q0": 100})
+    assert_allclose(shifted[ESTIMATES], fitted(trials)[ESTIMATES], rtol=1e-3)
+
+
+def test_results_survive_pickling_and_edits_to_their_tables():
+    sim = nrl.simulate("bandit", "sarsa", n_subjects=3, rng=0)
+    trials = nrl.record(pickle.loads(pickle.dumps(sim)), rng=1)
+    sim.steps.loc[:, "rpe"] = 0.0
+    sim.trials.loc[:, "subject"] = 1
+    assert_allclose(nrl.record(sim, rng=1)["da_outcome"], trials["da_outcome"])
+    fit = pickle.loads(pickle.dumps(nrl.fit(trials, "sarsa")))
+    expected = fit.table["loglik"].copy()
+    fit.table.iloc[:] = fit.table.iloc[::-1].reset_index(drop=True)
+    assert_allclose(fit.steps.groupby("subject")["log_p"].sum(), expected)
+    assert nrl.simulate("bandit", "sarsa", fit.params).shape[0] == 3
