@@ -51,7 +51,11 @@ def _superseded(folder: Path, staging: Path) -> list[Path]:
     """The files that the same command wrote last time, and has not written now."""
     try:
         old, new = (json.loads((x / "run.json").read_bytes()) for x in (folder, staging))
-        names = set(old["files"]) - set(new["files"]) if old["command"] == new["command"] else set()
+        names = (
+            set(old["files"]) - set(new["files"])
+            if old["command"] == new["command"] is not None
+            else set()
+        )
     except (OSError, ValueError, KeyError, TypeError):
         return []
     return [path for path in folder.iterdir() if path.name in names and path.is_file()]
