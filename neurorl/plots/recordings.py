@@ -29,9 +29,12 @@ def plot_quality(
             import matplotlib.pyplot as plt
 
             figure = plt.figure()
-        figure.set_size_inches(9, 1.9 * (n_overviews + len(shown)))
-        figure.set_layout_engine("constrained")
-        rows = figure.subplots(n_overviews + len(shown), 2, squeeze=False, width_ratios=[2.2, 1])
+        height = 2.0 * (n_rows := n_overviews + len(shown))
+        figure.set_size_inches(9, height)
+        figure.set_layout_engine("none")  # fixed margins halve the time that drawing takes
+        margins = {"left": 0.08, "right": 0.98, "top": 1 - 0.3 / height, "bottom": 0.5 / height}
+        spacing = {"width_ratios": [2.2, 1], "wspace": 0.38, "hspace": 0.6, **margins}
+        rows = figure.subplots(n_rows, 2, squeeze=False, gridspec_kw=spacing)
         if isinstance(recording, Cleaned):
             _photometry(recording, *rows[:2].ravel())
         else:
@@ -60,7 +63,7 @@ def _photometry(cleaned: Cleaned, raw: Axes, motion: Axes, corrected: Axes, text
     for label, name, trend, color in channels[: 1 + ("control" in table)]:
         _envelope(raw, table["time"], table[name], color=color, alpha=0.6, label=label)
         raw.plot(few["time"], few[trend], color="black", linewidth=0.9)
-    raw.set(title="Filtered channels and their bleaching curves", ylabel="Raw units")
+    raw.set(title="Channels and bleaching curves", ylabel="Raw units")
     raw.legend(loc="lower right", bbox_to_anchor=(1, 0.96), ncols=2, borderaxespad=0)
     if "control" in table:
         x, y = few["control"] - few["control_bleaching"], few["raw"] - few["bleaching"]

@@ -1,5 +1,6 @@
 """Recordings as plain tables, from files, DataFrames and pynapple's objects."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from neurorl.io.ppd import read_ppd
 from neurorl.io.table import read_table
 from neurorl.recordings import clock
 from neurorl.schema.columns import numbers_of, require_filled
-from neurorl.schema.messages import require_column, require_known
+from neurorl.schema.messages import listing, require_column, require_known
 
 Source = Any  # a path, a DataFrame or a pynapple object
 _COLUMNS = ("time", "signal", "control", "control_time", "unit")
@@ -113,6 +114,13 @@ def read_signal(
             return read_spikes(table, time_unit=time_unit)
         names = ["signal", "control"] if "control" in table and not ignores_control else ["signal"]
         channels = {name: _channel(table, name, time_unit) for name in names}
+        unused = table.columns.difference(_COLUMNS)
+        if len(unused) and not ("control" in table or ignores_control):
+            warnings.warn(
+                f"There is no column 'control'. If it is one of {listing(unused)}, say so with "
+                "--column control=THEIRS, or columns={'control': ...} in read_signal.",
+                stacklevel=2,
+            )
     if control is not None:
         table = _table(control, {"control": control_name} if control_name else {})
         channels["control"] = _channel(

@@ -59,6 +59,8 @@ def test_exported_tables_need_no_exact_column_names(tmp_path):
     pd.testing.assert_frame_equal(found, TABLE)
     with pytest.raises(ValueError, match="--column signal=THEIRS"):
         read_signal(tmp_path / "a.csv", time_unit="ms")
+    with pytest.warns(UserWarning, match="one of 405 nm"):
+        read_signal(TABLE.rename(columns={"control": "405 nm"}))
 
 
 def test_channels_sampled_in_turns_keep_their_own_times():

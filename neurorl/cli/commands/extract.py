@@ -93,6 +93,10 @@ def extract(
     inputs = [path for path in (recording, events, control) if path]
     with results_folder(out, inputs) as folder:
         write_extraction(source, trials, folder)
-        write_run(folder / "run.json", options | {"windows": trials.attrs["windows"]}, inputs)
+        write_run(
+            folder / "run.json",
+            options | {"command": "extract", "windows": trials.attrs["windows"]},
+            inputs,
+        )
     print(describe(source, trials))
     print(f"\nThe responses are in {out / 'trials.csv'}. Look at {out / 'quality.png'} first.")
