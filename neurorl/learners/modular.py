@@ -19,6 +19,7 @@ from neurorl.engine import (
     feature,
     n_features,
 )
+from neurorl.engine.compiler import unchecked
 from neurorl.engine.modules import ModularTask
 from neurorl.engine.parameters import COMMON
 from neurorl.engine.tape import Tape
@@ -163,8 +164,12 @@ class Modular(Learner):
         return partial(type(self), name=self.name, policy=self.policy, **self.settings), ()
 
     @staticmethod
+    @unchecked
     def preference(p: Params, m: Memory, state: State, action: int) -> Number:
-        return p.beta * m.q[state, action]
+        total = 0.0
+        for k in range(n_features(state)):  # unsigned indices skip the test for negative ones
+            total += m.q[np.uintp(feature(state, k)), np.uintp(action)]
+        return p.beta * total
 
     def cautions(self, task: Task, tape: Tape | None) -> list[str]:
         estimates = self.settings["credit"] not in ("known", "global")
