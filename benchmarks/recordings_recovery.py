@@ -1,7 +1,5 @@
 """Synthetic raw photometry and spikes through the whole path: is the truth given back?"""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
@@ -20,13 +18,12 @@ KINDS = {
     "photometry": (rec.synthetic_photometry, {}, False),
     "spikes": (rec.synthetic_spikes, {}, False),
     "photometry, events 0.5-1 s apart": (rec.synthetic_photometry, CLOSE, False),
-    "the same, with `decay=` from `encode`": (rec.synthetic_photometry, CLOSE, True),
+    "the same, with `decay=0`": (rec.synthetic_photometry, CLOSE, True),
 }
-warnings.filterwarnings("ignore", "A trial's events are")
 rng = np.random.default_rng(0)
 
 
-def one_data_set(learner, make, options, uses_decay):
+def one_data_set(learner, make, options, keeps_tails):
     """Whether the true model ranks first, and the errors of alpha and of the sensor's decay."""
     sim = nrl.simulate("cue_choice", learner, TRUTHS[learner], n_subjects=8, n_sessions=3, rng=rng)
     sessions = make(nrl.record(sim, snr=4, rng=rng), rng=rng, **options)
@@ -35,7 +32,7 @@ def one_data_set(learner, make, options, uses_decay):
         sessions = [(rec.preprocess(x), events) for x, events in sessions]
         first = [x for x, _ in sessions[:3]], [events for _, events in sessions[:3]]
         decay = rec.encode(*first, "reward").kinetics.decay
-    trials = pd.concat(rec.responses(*x, decay=decay if uses_decay else None) for x in sessions)
+    trials = pd.concat(rec.responses(*x, decay=0 if keeps_tails else None) for x in sessions)
 
     model = {"task": "cue_choice", "signals": SIGNALS, "readout": "rpe", "n_jobs": 1}
     scores = nrl.cross_validate(trials, **model).query("target != 'choices'")

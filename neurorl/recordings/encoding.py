@@ -13,7 +13,7 @@ from neurorl.recordings.events import read_events
 from neurorl.recordings.sensor import Kinetics
 from neurorl.recordings.sessions import columns_of
 from neurorl.recordings.sources import Source
-from neurorl.recordings.stream import Stream
+from neurorl.recordings.stream import Stream, as_stream
 from neurorl.schema.messages import listing
 
 MEAN = "(mean)"
@@ -147,7 +147,7 @@ def _terms(events: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, np.nda
 
 
 def _session(recording: Source, events: pd.DataFrame, sizes: np.ndarray, step: float) -> _Session:
-    stream, times = Stream(recording), events["time"].to_numpy()
+    stream, times = as_stream(recording), events["time"].to_numpy()
     clock.require_same_clock(times, stream.start, stream.stop)
     if (outside := (times < stream.start) | (times > stream.stop)).any():
         raise ValueError(

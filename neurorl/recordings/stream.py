@@ -68,3 +68,7 @@ class Stream:
                     f"first is in trial {first + 1}, at {times[first]:.6g} s. {cause} To leave "
                     "such responses empty, use --skip-incomplete, or skip_incomplete=True."
                 )
+
+
+def as_stream(recording: Source) -> Stream:
+    return recording if isinstance(recording, Stream) else Stream(recording)

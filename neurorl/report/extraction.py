@@ -32,6 +32,8 @@ def describe(recording: Cleaned | pd.DataFrame, trials: pd.DataFrame) -> str:
     else:
         lines = [f"Spikes in Hz: {len(recording):,} of {recording['unit'].nunique():,} units"]
     lines.append(f"{len(trials):,} trials")
+    if decay := trials.attrs["decay"]:
+        lines.append(f"Earlier events' tails were taken out, with a decay of {decay:.3g} s")
     for kind, (begin, end) in trials.attrs["windows"].items():
         found = trials[f"da_{kind}"]
         skipped = int(trials[f"{kind}_time"].count() - found.count())

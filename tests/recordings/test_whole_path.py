@@ -110,3 +110,18 @@ def test_ainds_files_are_read_as_they_are(reference):
     table = nrl.fit(trials, "q_learning").table
     assert table["n_choices"].tolist() == [505, 0, 218]
     assert table["alpha"].notna().tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize(("readout", "ratio"), [("rpe", -1), ("value", 0)])
+def test_close_events_neither_hide_nor_fake_a_prediction_error(readout, ratio):
+    sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_sessions=5, rng=0)
+    sessions = nrl.recordings.synthetic_photometry(
+        nrl.record(sim, readout, 4, rng=1), delay=(0.5, 1), rng=2
+    )
+    tables = [
+        nrl.recordings.responses(nrl.recordings.preprocess(x), events) for x, events in sessions
+    ]
+    assert [x.attrs["decay"] for x in tables] == pytest.approx([0.5] * 5, rel=0.15)
+    options = {"signals": {"da_outcome": "outcome"}, "fixed": {"alpha": 0.3}}
+    weights = nrl.fit(pd.concat(tables), "sarsa", **options).signals.iloc[0]
+    assert weights["prediction_weight"] / weights["reward_weight"] == pytest.approx(ratio, abs=0.15)

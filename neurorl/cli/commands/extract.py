@@ -44,7 +44,7 @@ def extract(
         Span, Option(metavar="FROM TO", help="Seconds from the trial's first event.")
     ] = (-1.0, 0.0),
     decay: Annotated[
-        float | None, Option(help="The sensor's, in s, to take earlier events' tails out.")
+        float | None, Option(help="The sensor's, in s; by default estimated if events are close.")
     ] = None,
     low_pass: Annotated[float, Option(help="In Hz; 0 for no filter.")] = 10.0,
     bleaching: Annotated[str, Option(help="exponential, high_pass or none.")] = "exponential",
@@ -95,7 +95,7 @@ def extract(
         write_extraction(source, trials, folder)
         write_run(
             folder / "run.json",
-            options | {"command": "extract", "windows": trials.attrs["windows"]},
+            options | {"command": "extract", **trials.attrs},
             inputs,
         )
     print(describe(source, trials))
