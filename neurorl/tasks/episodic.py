@@ -42,7 +42,8 @@ class Episodic(Task):
         opens = changes(*(pd.factorize(trials[k])[0] for k in ("subject", "session", "trial")))
         last = np.roll(opens, -1)
         task = copy.copy(self)
-        task.max_steps = len(trials)  # the table says where its trials end
+        # The table says where its trials end.
+        task.max_steps = max(self.max_steps, int(np.bincount(opens.cumsum()).max()))
         task.following = np.where(last, END, np.roll(codes_of(trials["state"], self.states), -1))
         if "next_state" in trials.columns:
             stated = codes_of(trials["next_state"], self.states)

@@ -27,8 +27,9 @@ class Tabular(Episodic):
         other_chances: np.ndarray | None = None,
     ) -> None:
         super().__init__(len(start), actions, max_steps)
-        if not ((outcomes.next_state >= END) & (outcomes.next_state < len(start))).all():
-            raise ValueError("The table of outcomes leads to a state that it does not have.")
+        known = (outcomes.next_state >= END) & (outcomes.next_state < len(start))
+        if known.shape[:2] != (len(start), len(actions)) or not known.all():
+            raise ValueError("The table of outcomes does not match the task's states and actions.")
         self.outcomes, self.start = outcomes, start
         self.spread = (
             outcomes.chance if other_chances is None else other_chances

@@ -68,7 +68,8 @@ def test_a_users_rule_gives_the_same_runs_though_a_worker_is_lost(client, small,
     small |= {"runs": 40, "points": 1, "tuning": {"method": "random", "trials": 2, "runs": 1}}
     monkeypatch.setattr(job, "_MOST_RUNS_IN_A_BATCH", 2)
     expected = nrl.run_experiment(small, n_jobs=1).runs
-    assert_frame_equal(nrl.run_experiment(small, n_jobs=2).runs, expected, check_exact=True)
+    with parallel_config(backend="threading"):  # a stepped task would start processes
+        assert_frame_equal(nrl.run_experiment(small, n_jobs=2).runs, expected, check_exact=True)
 
     victim, saved = next(iter(client.run(os.getpid).values())), []
 
