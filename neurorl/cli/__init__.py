@@ -33,7 +33,7 @@ def make_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("neurorl")
-    log.handlers = [logging.StreamHandler()]
+    log.addHandler(screen := logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings(), prompt_interrupts():
@@ -42,3 +42,5 @@ def main(arguments: list[str] | None = None) -> None:
     except (ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        log.removeHandler(screen)
