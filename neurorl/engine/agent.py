@@ -46,7 +46,7 @@ class Agent:
         self._stride = 256
 
         counts = {*self.run["n_options"].tolist()} - {1} or {2}
-        width = max(counts) if counts in ({2}, {FEW}) else 0  # two arms, or four directions
+        width = max(counts) if len(counts) == 1 and max(counts) <= FEW else 0
         key = (
             learner.fingerprint().digest,
             self.run.schema,

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from neurorl.engine.bundle import make_view
 from neurorl.engine.compiler import by_type, extend
 
-FEW = 4
+FEW = 8  # options, up to which a loop over them is worth unrolling
 
 
 class Features(NamedTuple):

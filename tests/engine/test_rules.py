@@ -19,7 +19,7 @@ BASIC = {
     "q_learning": {"alpha": 0.4, "beta": 2.5},
     "actor_critic": {"alpha": 0.4, "beta": 1.5, "eta": 0.5, "decay": 0.1},
 }
-TASKS = [nrl.task("bandit", n_arms=3, n_states=2), "two_step", "cue_choice", "odor_choice"]
+TASKS = [nrl.task("bandit", n_arms=9, n_states=2), "two_step", "cue_choice", "odor_choice"]
 
 
 def every_option(learner):
