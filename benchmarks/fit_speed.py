@@ -14,7 +14,7 @@ import numpy as np
 
 import neurorl as nrl
 
-CPM_SUBJECTS, REPEATS = 30, 5
+REPEATS = 5
 
 
 class Mine(nrl.Learner):
@@ -28,10 +28,10 @@ class Mine(nrl.Learner):
         return prediction, rpe
 
 
-def race(**jobs):
+def race(repeats=REPEATS, **jobs):
     """Each job's result and least CPU time. They take turns, so that noise falls on all alike."""
     results, seconds = {name: job() for name, job in jobs.items()}, dict.fromkeys(jobs, np.inf)
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         for name, job in jobs.items():
             began = time.process_time()
             job()
@@ -83,11 +83,12 @@ def fits(job, rng):
     row(job, "hand", *found, hand.JOBS[job]["n_subjects"])
     row(f"{job}, a user's rule", "hand", *found, hand.JOBS[job]["n_subjects"], ours="own")
     if job == "A" and importlib.util.find_spec("cpm"):
-        some = trials[trials["subject"] < CPM_SUBJECTS]
         found = race(  # cpm's values start at 0.5
-            cpm=lambda: with_cpm(some), ours=lambda: loglik(some, "q_learning", fixed={"q0": 0.5})
+            1,
+            cpm=lambda: with_cpm(trials),
+            ours=lambda: loglik(trials, "q_learning", fixed={"q0": 0.5}),
         )
-        row(f"A, {CPM_SUBJECTS} subjects", "cpm", *found, CPM_SUBJECTS)
+        row("A", "cpm", *found, hand.JOBS[job]["n_subjects"])
 
 
 def simulations(rng, n_subjects=100, n_trials=5000):

@@ -11,7 +11,7 @@ from neurorl.engine.states import entry, feature, n_features, weight
 def update(p: Params, table: Any, step: Step, rpe: Number) -> None:
     """Move the step's entry in a table of states, or of states x actions, by `alpha` * rpe."""
     reinforce(p, table, step, either(rpe < 0, p.alpha_neg, p.alpha) * rpe)
-    if matters(p.forget) and table.ndim == 2:
+    if matters(p.forget) and table.ndim == 2 and len(step.options) > 1:
         for other in step.options:
             rate = p.forget * (other != step.action)  # a branch here would be unpredictable
             for k in range(n_features(step.state)):

@@ -8,6 +8,7 @@ from neurorl.fitting.objective import Point, Problem, evaluate, new_point
 
 _TOLERANCE = 1e-8  # in log-likelihood that is still to be gained
 _MAX_STEPS = 300
+_NEAR, _NEAR_ERRORS = 0.04, 5.0  # to a known optimum: in the cube, and in its standard errors
 RAN_OUT, CONVERGED, JOINED = range(3)
 
 
@@ -102,12 +103,12 @@ def climb(problem: Problem, at: Point, best: Point, best_height: float) -> tuple
         if gain < _TOLERANCE:
             return height, CONVERGED
 
-        if height + gain < best_height + 0.5:
+        if height + 0.8 * gain < best_height + 0.5:
             distance = 0.0
             for k in range(n):
                 ahead.place[k] = at.place[k] + step[k] - best.place[k]
                 distance = max(distance, abs(ahead.place[k]))
-            near = distance < 0.03 and _quadratic(best.information, ahead.place) < 1
+            near = distance < _NEAR and _quadratic(best.information, ahead.place) < _NEAR_ERRORS**2
             if near and height <= best_height:
                 return height, JOINED
 

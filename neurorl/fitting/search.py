@@ -10,7 +10,7 @@ from neurorl.fitting.objective import Point, Problem, evaluate, new_point
 from neurorl.fitting.space import BLOCK, DEFAULT, to_cube
 
 _SAME = 1e-4  # optima this close in height count as one
-_SHARP = 0.1  # the largest standard error, in the unit cube, of an optimum that is sharp
+_SHARP = 0.1  # a standard error in the unit cube, up to which one block of starts is enough
 IDLE = 1e-12  # a parameter with less information than this has no influence
 _INSIDE = 1e-3
 _HOPELESS = 30.0  # a lower optimum than this is a dead end, not a sign of rivals
@@ -20,11 +20,11 @@ def most_starts(n_free: int) -> int:
     return BLOCK * (3 + 2 * n_free) if n_free else 1
 
 
-def _is_sharp(best: Point) -> bool:
-    """Is the information, less that of a standard error of _SHARP, still positive definite?"""
+def _errors_within(best: Point, error: float) -> bool:
+    """Is the information, less that of such a standard error, still positive definite?"""
     left, n = best.information.copy(), len(best.place)
     for k in range(n):
-        left[k, k] -= _SHARP**-2
+        left[k, k] -= error**-2
     for pivot in range(n):
         if not left[pivot, pivot] > 0:
             return False
@@ -57,8 +57,10 @@ def search(
             copy_point(at, best)
             top, converged = height, ending == CONVERGED
         if not use_all and n_started % BLOCK == 0 and not rivals:
-            needed = BLOCK - 1 if _is_sharp(best) else 3 * BLOCK - 1
-            if n_reached >= needed:
+            n_blocks = (
+                1 if _errors_within(best, _SHARP) else 2 if _errors_within(best, 2 * _SHARP) else 4
+            )
+            if n_reached >= n_blocks * BLOCK - 1:
                 break
 
     # On a bound, values can tie or other parameters lose their influence, and then the gradient
