@@ -1,3 +1,3 @@
-from neurorl.cli import main
+from neurorl.cli import run
 
-main()
+run()

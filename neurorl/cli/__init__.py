@@ -3,6 +3,7 @@
 Commands import the library inside their bodies, so that `--help` is quick.
 """
 
+import gc
 import importlib
 import logging
 import pkgutil
@@ -44,3 +45,12 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
     finally:
         log.removeHandler(screen)
+
+
+def run() -> None:
+    """`main` as a whole process, which need not keep searching its libraries for garbage."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
