@@ -46,7 +46,7 @@ class Rollout:
         self._pause = expected if self.keeps_steps else _REUSED_STEPS
         self._pieces: list[Played] = []
         self._episodes: list[tuple[np.ndarray, np.ndarray]] = []
-        self.n_steps = self.n_rows = self._position = self._summed = self._rows_before = 0
+        self.n_steps = self._position = self._summed = self._rows_before = 0
         self._allocate()
 
     def _allocate(self) -> None:
@@ -95,7 +95,6 @@ class Rollout:
             n_steps, until, self.n_steps = n_steps - played, until - played, self.n_steps + played
         if n_steps == 0:
             self._sum_episodes()
-        self.n_rows = self._rows_before + int(self.world.now["row"])
 
     def _sum_episodes(self) -> None:
         tape, steps = self._tape, slice(self._summed, self._position)

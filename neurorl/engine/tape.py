@@ -54,6 +54,11 @@ class Tape(NamedTuple):
     def has(self, flag: int) -> np.ndarray:
         return (self.flags & flag) != 0
 
+    def trial_of_step(self) -> np.ndarray:
+        """For each step, the number of trials that ended before it."""
+        ends = self.has(ENDS)
+        return np.cumsum(ends) - ends
+
     @property
     def n_steps(self) -> int:
         return len(self.state)

@@ -19,8 +19,7 @@ def assign_folds(subject: Subject, session: np.ndarray, n_folds: int) -> tuple[S
     unit = np.cumsum(changes(session)) - 1
     targets = [np.flatnonzero(subject.counted), *(signal.step for signal in subject.recorded)]
     if any(len(steps) and np.ptp(unit[steps] % n_folds) == 0 for steps in targets):
-        ends = subject.tape.has(ENDS)
-        trial, n_trials = np.cumsum(ends) - ends, np.bincount(unit[ends])
+        trial, n_trials = subject.tape.trial_of_step(), np.bincount(unit[subject.tape.has(ENDS)])
         within = trial - (np.cumsum(n_trials) - n_trials)[unit]
         unit = unit * n_folds + within * n_folds // n_trials[unit]
     recorded = [signal._replace(unit=unit[signal.step]) for signal in subject.recorded]

@@ -10,7 +10,7 @@ from neurorl.engine import Learner
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
 from neurorl.engine.rollout import Rollout
-from neurorl.engine.tape import ENDS, FIRST, FREE, Tape
+from neurorl.engine.tape import FIRST, FREE, Tape
 from neurorl.schema.order import changes
 from neurorl.tasks.dataset import Dataset
 from neurorl.tasks.tables import trial_columns
@@ -55,8 +55,7 @@ def behaviour(data: Dataset) -> pd.DataFrame:
     Staying is freely repeating the last trial's first choice. Reward is binned by trial.
     """
     tape, first = data.tape, np.flatnonzero(data.tape.has(FIRST))
-    ends = tape.has(ENDS)
-    trial = np.cumsum(ends) - ends
+    trial = tape.trial_of_step()
     at = Tape._make(column[first] for column in tape)
     session, reward = data.session[at.row], np.bincount(trial, tape.reward)[trial[first]]
     subject = data.table["subject"].to_numpy()[at.row]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neurorl.engine.tape import ENDS, Tape
+from neurorl.engine.tape import Tape
 from neurorl.readouts.signals import Observations, Signals, prepare
 from neurorl.schema.columns import numbers_of, require_filled
 from neurorl.schema.messages import require_column, source_of
@@ -54,7 +54,7 @@ def _observations(
     response = numbers_of(require_column(table, column, remedy))
 
     # A signal is taken once a trial, or else at every step.
-    trial = np.append(0, np.cumsum(tape.has(ENDS))[:-1])
+    trial = tape.trial_of_step()
     per_trial = bool(np.all(np.diff(trial[steps]) > 0))
     period = trial if per_trial else np.arange(tape.n_steps)
     reward, session = np.bincount(period, tape.reward), np.empty(period[-1] + 1, int)
