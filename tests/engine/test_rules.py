@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from finite_differences import assert_gradients_agree
 from numpy.testing import assert_allclose
 from plain_rules import plain_replay
 
 import neurorl as nrl
-from neurorl.engine.agent import Agent
-from neurorl.engine.model import Model
-from neurorl.tasks.dataset import make_dataset
 
 OPTIONS = {"gamma": 0.85, "lam": 0.6, "q0": 0.3, "alpha_neg": 0.15, "forget": 0.1}
 POLICY = {"stickiness": 0.7, "bias": -0.4, "epsilon": 0.1}
@@ -43,22 +41,7 @@ def test_simulation_and_replay_agree_with_plain_python(learner, task):
 @pytest.mark.parametrize("learner", BASIC)
 def test_gradients_agree_with_finite_differences(learner, task):
     params = every_option(learner)
-    trials = nrl.simulate(task, learner, params, n_trials=60, rng=1).trials
-    data = make_dataset(trials, nrl.task(task))
-    model = Model.of(nrl.learner(learner), data.task, params, free=params)
-    agent = Agent(model)
-    agent.load(data.tape, data.scored_choices(), keep=True)
-    agent.kernel.run(agent.run.address, 0, data.tape.n_steps)
-
-    plain = Agent(Model.of(model.learner, data.task, params))
-    for lane, name in enumerate(model.free):
-        sides = []
-        for shift in (1e-7, -1e-7):
-            plain.set(params | {name: params[name] + shift})
-            found = plain.replay(data.tape)
-            sides.append(np.append(found["rpe"], np.nansum(found["log_p"])))
-        exact = np.append(agent.run["outputs"][1], agent.run["loglik"])["partials"][:, lane]
-        assert_allclose(exact, (sides[0] - sides[1]) / 2e-7, rtol=1e-5, atol=1e-5, err_msg=name)
+    assert_gradients_agree(task, learner, params)
 
 
 @pytest.mark.parametrize("task", TASKS, ids=str)
