@@ -4,8 +4,8 @@ from . import plots as plots
 from . import recordings as recordings
 from .api.analysis import Analysis as Analysis
 from .api.analysis import analyse as analyse
-from .api.compare import Comparison as Comparison
 from .api.compare import compare as compare
+from .api.comparison import Comparison as Comparison
 from .api.contrast import contrast as contrast
 from .api.cross_validate import cross_validate as cross_validate
 from .api.experiment import ExperimentResult as ExperimentResult
@@ -13,13 +13,13 @@ from .api.experiment import run_experiment as run_experiment
 from .api.fit import fit as fit
 from .api.fit_result import Fit as Fit
 from .api.record import record as record
-from .api.recover import Recovery as Recovery
 from .api.recover import recover as recover
+from .api.recovery import Recovery as Recovery
 from .api.replay import replay as replay
 from .api.sharing import Sharing as Sharing
 from .api.sharing import compare_sharing as compare_sharing
-from .api.simulate import Simulation as Simulation
 from .api.simulate import simulate as simulate
+from .api.simulation import Simulation as Simulation
 from .engine import END as END
 from .engine import Array as Array
 from .engine import Column as Column

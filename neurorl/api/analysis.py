@@ -1,4 +1,3 @@
-import textwrap
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,16 +6,17 @@ from typing import Any
 import pandas as pd
 
 from neurorl.api import findings
-from neurorl.api.arguments import as_names
-from neurorl.api.compare import Comparison, compare
-from neurorl.api.display import as_html
+from neurorl.api.compare import compare
+from neurorl.api.comparison import Comparison
+from neurorl.api.display import Shown, as_html
 from neurorl.api.fit_result import Fit
 from neurorl.api.sharing import Sharing, rate_gap, sharing_between
 from neurorl.api.study import LEARNERS, READOUTS, Study
+from neurorl.schema.messages import as_names
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Analysis:
+class Analysis(Shown):
     """Every fit by its model's name, their held-out scores, and what follows from them."""
 
     study: Study
@@ -60,12 +60,11 @@ class Analysis:
     def plot(self, target: str | None = None, *, ax: Any = None) -> Any:
         return self.comparison.plot(target, ax=ax)
 
-    def __repr__(self) -> str:
-        lines = [*self.verdict.splitlines(), *(f"Note: {doubt}" for doubt in self.doubts)]
-        return "\n\n".join(textwrap.fill(line, 100, break_on_hyphens=False) for line in lines)
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        return "\n".join([self.verdict, *(f"Note: {doubt}" for doubt in self.doubts)]), []
 
     def _repr_html_(self) -> str:
-        return as_html("\n".join([self.verdict, *self.doubts]), self.comparison.overview())
+        return as_html(self._shown()[0], self.comparison.overview())
 
 
 def _stack(tables: dict[str, pd.DataFrame], last: list[str]) -> pd.DataFrame:

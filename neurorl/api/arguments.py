@@ -1,75 +1,13 @@
-"""The forms in which users give parameters, and what a learner has to say about their data."""
+"""Check a study's options, and share them out among its learners."""
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
-
-import numpy as np
-import pandas as pd
+from collections.abc import Mapping
+from typing import Any
 
 from neurorl.engine import Learner, Task
-from neurorl.engine.model import check_value, parameters_on
-from neurorl.engine.tape import Tape
-from neurorl.fitting.fitter import FIT_TO
+from neurorl.engine.model import parameters_on
+from neurorl.fitting.plan import FIT_TO
 from neurorl.learners import learner
-from neurorl.schema.messages import listing, require_known
-
-# Numbers by name, or one for each subject; lmfit's Parameters; `Fit.params`; or `Fit.table`.
-ParamsLike: TypeAlias = Mapping[str, Any] | pd.Series | pd.DataFrame | None
-
-
-def as_table(params: ParamsLike) -> ParamsLike:
-    """`Fit.params` of several subjects as a table. Other forms stay as they are."""
-    values = list(params.values()) if isinstance(params, Mapping) else []
-    if params is None or not (values and all(hasattr(x, "valuesdict") for x in values)):
-        return params
-    return pd.DataFrame([{"subject": k, **x.valuesdict()} for k, x in params.items()])
-
-
-def parameters_by_subject(
-    params: ParamsLike, subjects: Sequence[Any], learner: Learner, task: Task
-) -> list[dict[str, float]]:
-    known, params = parameters_on(learner, task), as_table(params)
-    if isinstance(params, pd.DataFrame):
-        params = _from_table(params, subjects, list(known))
-    elif isinstance(params, pd.Series) and "loglik" in params:
-        params = params[[name for name in known if name in params]]
-    columns = {}
-    for name, given in ({} if params is None else params).items():
-        values = np.asarray(getattr(given, "value", given)).ravel().tolist()
-        if len(values) not in (1, len(subjects)):
-            raise ValueError(
-                f"{name} needs one value, or one for each of {len(subjects)} subjects; "
-                f"got {len(values)}."
-            )
-        checked = [check_value(str(name), x, known) for x in values]
-        columns[str(name)] = checked * (len(subjects) // len(values))
-    return [{name: x[k] for name, x in columns.items()} for k in range(len(subjects))]
-
-
-def _from_table(table: pd.DataFrame, subjects: Sequence[Any], names: list[str]) -> dict[str, Any]:
-    if "subject" in table.columns:
-        table = table.set_index("subject")
-        if table.index.has_duplicates:
-            raise ValueError("The parameters have several rows for a subject. Select one model's.")
-        if absent := [subject for subject in subjects if subject not in table.index]:
-            raise ValueError(f"The parameters have no row for subject {listing(absent)}.")
-        table = table.loc[list(subjects)]
-    found = {name: table[name] for name in names if name in table and table[name].notna().any()}
-    if not found:
-        raise ValueError(f"The table has no column for any parameter: {listing(names)}.")
-    return found
-
-
-def pass_on_cautions(learner: Learner, task: Task, tapes: Iterable[Tape | None]) -> None:
-    """Warn once of each thing that the learner finds amiss in any subject's steps."""
-    if type(learner).cautions is not Learner.cautions:
-        for message in dict.fromkeys(x for tape in tapes for x in learner.cautions(task, tape)):
-            warnings.warn(message, stacklevel=3)
-
-
-def as_names(names: str | Iterable[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+from neurorl.schema.messages import as_names, listing, require_known
 
 
 def check_signals(signals: Mapping[str, str] | None, fit_to: str) -> dict[str, str]:

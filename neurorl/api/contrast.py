@@ -6,9 +6,9 @@ import pandas as pd
 
 from neurorl import evaluation, learners
 from neurorl.api.fit import fit
-from neurorl.schema.columns import require_filled
+from neurorl.schema.columns import require_column, require_filled
 from neurorl.schema.labels import codes_of, sorted_labels
-from neurorl.schema.messages import listing, require_column
+from neurorl.schema.messages import listing
 
 
 def contrast(

@@ -1,16 +1,36 @@
-"""Result objects in a notebook."""
+"""Result objects on a terminal and in a notebook."""
 
+import textwrap
 from html import escape
+from typing import Any
 
 import pandas as pd
 
 
-def readable(number: float) -> str:
+def _readable(number: float) -> str:
     """Four digits, but never fewer than a log-likelihood needs."""
     return f"{number:.2f}" if 100 <= abs(number) < 1e12 else f"{number:.4g}"
 
 
-def as_html(heading: str, *tables: pd.DataFrame) -> str:
-    parts = [f"<p>{escape(line)}</p>" for line in heading.splitlines()]
-    options = {"index": False, "na_rep": "", "float_format": readable, "max_rows": 40}
-    return "\n".join(parts + [table.to_html(**options) for table in tables])
+_TABLE: dict[str, Any] = {"index": False, "na_rep": "", "float_format": _readable, "max_rows": 60}
+
+
+class Shown:
+    """A result that reads as some paragraphs, one a line, and then some tables."""
+
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        text, tables = self._shown()
+        lines = [textwrap.fill(line, 100, break_on_hyphens=False) for line in text.splitlines()]
+        return "\n\n".join(lines + [table.to_string(**_TABLE) for table in tables])
+
+    def _repr_html_(self) -> str:
+        text, tables = self._shown()
+        return as_html(text, *tables)
+
+
+def as_html(text: str, *tables: pd.DataFrame) -> str:
+    lines = [f"<p>{escape(line)}</p>" for line in text.splitlines()]
+    return "\n".join(lines + [table.to_html(**_TABLE) for table in tables])

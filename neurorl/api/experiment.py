@@ -1,4 +1,3 @@
-import textwrap
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from neurorl import evaluation
-from neurorl.api.compare import Comparison, compare
-from neurorl.api.display import as_html
+from neurorl.api.compare import compare
+from neurorl.api.comparison import Comparison
+from neurorl.api.display import Shown
 from neurorl.experiments import notes
 from neurorl.experiments.conduct import Findings, conduct
 from neurorl.experiments.experiment import Source, read_experiment
@@ -25,7 +25,7 @@ class _Sequential(Comparison):
         return self.decisions
 
 
-class ExperimentResult(Findings):
+class ExperimentResult(Shown, Findings):
     """What `run_experiment` found. The tables of parts that were not asked for are None."""
 
     @property
@@ -92,13 +92,8 @@ class ExperimentResult(Findings):
         label = f"Return in {design.score}" if of_returns else "Minus the RMS prediction error"
         return plot_training(scores, task, oracle=oracle, unit=design.unit, label=label, ax=ax)
 
-    def __repr__(self) -> str:
-        table = self.overview().to_string(index=False, float_format="{:.4g}".format, na_rep="")
-        paragraphs = [textwrap.fill(x, 100) for x in self.comparison.verdict.split("\n")]
-        return "\n\n".join([*paragraphs, table])
-
-    def _repr_html_(self) -> str:
-        return as_html(self.comparison.verdict, self.overview())
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        return self.comparison.verdict, [self.overview()]
 
 
 def run_experiment(

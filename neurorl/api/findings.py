@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from neurorl.api.compare import Comparison
+from neurorl.api.comparison import Comparison
 from neurorl.api.fit_result import Fit
-from neurorl.evaluation.checks import counted, in_words
 from neurorl.evaluation.verdict import p_in_words
+from neurorl.schema.messages import counted, listing
 from neurorl.tasks.dataset import Dataset
 
 _LEARNER_FREE = {"reward": "reward alone", "state": "a fixed mean for each state"}
@@ -69,9 +69,9 @@ def on_target(comparison: Comparison, target: str) -> str:
             f"a learner is {what}, which {standing}."
         )
     wins = [f"{text} ({p_in_words(test['p_adjusted'])})" for text, test in tests.items()]
-    sentences = [f"{subject} best explained by {what}, which beats {in_words(wins)}."]
+    sentences = [f"{subject} best explained by {what}, which beats {listing(wins)}."]
     if len(twins) > 1:
-        sentences.append(f"Here {in_words(twins)} make the same predictions.")
+        sentences.append(f"Here {listing(twins)} make the same predictions.")
     return " ".join([*sentences, *_against_rivals(comparison, target, models, twins)])
 
 
@@ -86,9 +86,9 @@ def _against_rivals(
             test = comparison.pair(best, model, target)
             found[test["better"] == best].append(f"{learner} ({p_in_words(test['p_adjusted'])})")
     if found[True]:
-        yield f"It beats {in_words(found[True])}."
+        yield f"It beats {listing(found[True])}."
     if found[False]:
-        yield f"It cannot be told apart from {in_words(found[False])}."
+        yield f"It cannot be told apart from {listing(found[False])}."
     learner, readout = _split(best, target)
     if readout in ("value", "mixture") and f"{learner}:rpe" in models:
         test = comparison.pair(best, f"{learner}:rpe", target)

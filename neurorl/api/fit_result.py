@@ -5,19 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.api.display import as_html, readable
+from neurorl.api.display import Shown
 from neurorl.api.replay import replay_dataset
 from neurorl.engine.agent import Agent
-from neurorl.fitting.fitter import Fitter, Plan
+from neurorl.fitting.behaviour import behaviour
+from neurorl.fitting.fitter import Fitter
 from neurorl.fitting.hierarchy import Hierarchy
-from neurorl.fitting.predictive import behaviour, can_yoke, play_own_sessions
+from neurorl.fitting.plan import Plan
+from neurorl.fitting.predictive import can_yoke, play_own_sessions
 from neurorl.fitting.subjects import Subject
 from neurorl.schema.messages import require_known
 from neurorl.tasks.dataset import Dataset, make_dataset
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit:
+class Fit(Shown):
     """`table` has each subject's parameters, and `signals` each subject's regression weights."""
 
     name: str
@@ -120,10 +122,8 @@ class Fit:
 
     def check(self, n_repeats: int = 5, rng: Any = 0) -> pd.DataFrame:
         """Stay probabilities and learning curves of the `animals`, and of the simulated `model`."""
-        keys, streams = (
-            ["subject", "measure", "condition"],
-            np.random.default_rng(rng).spawn(n_repeats),
-        )
+        keys = ["subject", "measure", "condition"]
+        streams = np.random.default_rng(rng).spawn(n_repeats)
         made = [behaviour(make_dataset(self.simulate(x), self.data.task)) for x in streams]
         model = pd.concat(made).groupby(keys, sort=False)["value"].mean().rename("model")
         return behaviour(self.data).rename(columns={"value": "animals"}).join(model, on=keys)
@@ -134,18 +134,10 @@ class Fit:
 
         return plot_parameters({self.name: self.table}, self.free, ax=ax)
 
-    def _heading(self) -> str:
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
         target = {"both": "choices and signals"}.get(self.plan.fit_to, self.plan.fit_to)
-        return f"{self.name} on {self.data.task.name}, fitted to the {target} of each subject"
-
-    def _shown(self) -> list[pd.DataFrame]:
+        heading = f"{self.name} on {self.data.task.name}, fitted to the {target} of each subject"
         table = self.table.drop(columns=["aic", "converged", "n_starts", "n_agreeing"])
+        signals = [self.signals] if self.events else []
         group = [] if self.hierarchy is None else [self.group]
-        return [table.dropna(axis=1, how="all"), *[self.signals] * bool(self.events), *group]
-
-    def __repr__(self) -> str:
-        options = {"index": False, "na_rep": "", "float_format": readable, "max_rows": 40}
-        return "\n\n".join([self._heading(), *(x.to_string(**options) for x in self._shown())])
-
-    def _repr_html_(self) -> str:
-        return as_html(self._heading(), *self._shown())
+        return heading, [table.dropna(axis=1, how="all"), *signals, *group]

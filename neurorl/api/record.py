@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.api.simulate import Simulation
+from neurorl.api.simulation import Simulation
 from neurorl.readouts.kinds import readout_matrix
 from neurorl.recordings.synthetic import with_noise
 from neurorl.tasks.tables import steps_at

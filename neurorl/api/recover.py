@@ -7,72 +7,21 @@ import numpy as np
 import pandas as pd
 
 from neurorl import tasks
-from neurorl.api.arguments import as_names, named_learners
+from neurorl.api.arguments import named_learners
 from neurorl.api.cross_validate import cross_validate
-from neurorl.api.display import as_html
 from neurorl.api.fit import fit
 from neurorl.api.record import record
+from neurorl.api.recovery import Recovery
 from neurorl.api.simulate import simulate
 from neurorl.api.study import LEARNERS
 from neurorl.engine import Learner, Parameter, Task
 from neurorl.engine.model import parameters_on
 from neurorl.fitting.parallel import spread
-from neurorl.schema.messages import require_count, require_known
+from neurorl.schema.messages import as_names, require_count, require_known
 from neurorl.schema.order import changes
 from neurorl.tasks.dataset import make_dataset
 
 _TIED = 1e-6
-
-
-@dataclass(frozen=True, repr=False)
-class Recovery:
-    """`parameters` has every true value with its estimate. A row of `confusion` gives the share of
-    one learner's data sets in which each learner ranked first; ties share the place."""
-
-    parameters: pd.DataFrame
-    confusion: pd.DataFrame
-
-    @property
-    def summary(self) -> pd.DataFrame:
-        """`coverage` is of ± 1.96 standard errors, among the `n_with_se` that have one."""
-        groups = self.parameters.groupby(["learner", "parameter"], sort=False)
-        return groups.apply(_summarise).astype({"n_with_se": int}).reset_index()
-
-    def plot(self) -> Any:
-        """Each parameter's estimates against its true values, then the confusion matrix."""
-        import matplotlib.pyplot as plt
-
-        from neurorl.plots.recovery import plot_confusion, plot_recovered
-        from neurorl.plots.style import styled
-
-        groups = [rows for _, rows in self.parameters.groupby(["learner", "parameter"], sort=False)]
-        n_columns, n_rows = min(len(groups) + 1, 4), len(groups) // 4 + 1
-        with styled():
-            figure = plt.figure(figsize=(2.7 * n_columns, 2.7 * n_rows))
-            panels = [figure.add_subplot(n_rows, n_columns, k + 1) for k in range(len(groups) + 1)]
-            for rows, ax in zip(groups, panels, strict=False):
-                plot_recovered(rows, ax=ax)
-            plot_confusion(self.confusion, ax=panels[-1])
-        return np.array(panels)
-
-    def __repr__(self) -> str:
-        return f"{self.summary.round(3).to_string(index=False)}\n\n{self.confusion.round(2)}"
-
-    def _repr_html_(self) -> str:
-        return as_html("Recovery from synthetic data", self.summary, self.confusion.reset_index())
-
-
-def _summarise(rows: pd.DataFrame) -> pd.Series:
-    error, varies = rows["estimate"] - rows["true"], rows[["true", "estimate"]].nunique().min() > 1
-    return pd.Series(
-        {
-            "correlation": rows["true"].corr(rows["estimate"]) if varies else np.nan,
-            "bias": error.mean(),
-            "rmse": np.sqrt((error**2).mean()),
-            "coverage": (error.abs() <= 1.96 * rows["se"])[rows["se"].notna()].mean(),
-            "n_with_se": rows["se"].count(),
-        }
-    )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from neurorl import learners, tasks
-from neurorl.api.arguments import ParamsLike, parameters_by_subject, pass_on_cautions
+from neurorl.api.cautions import pass_on_cautions
+from neurorl.api.params import ParamsLike, parameters_by_subject
 from neurorl.engine import Learner
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model

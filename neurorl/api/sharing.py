@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from neurorl import learners
-from neurorl.api.compare import Comparison, compare
-from neurorl.api.display import as_html
+from neurorl.api.compare import compare
+from neurorl.api.comparison import Comparison
+from neurorl.api.display import Shown
 from neurorl.api.fit_result import Fit
 from neurorl.api.study import Study
 from neurorl.evaluation.verdict import p_in_words
@@ -18,7 +19,7 @@ _MUCH = 2.0  # a ratio of learning rates
 
 
 @dataclass(frozen=True, repr=False)
-class Sharing:
+class Sharing(Shown):
     """Held-out `scores` of the models `shared` and `separate`, and the latter's two fits."""
 
     scores: pd.DataFrame
@@ -63,11 +64,8 @@ class Sharing:
         names = ["alpha"] if "alpha" in self.of_choices.free else self.of_choices.free
         return plot_parameters({k: x.table for k, x in self._fits().items()}, names, ax=ax)
 
-    def __repr__(self) -> str:
-        return f"{self.verdict}\n\n{self.rates.round(4).to_string(index=False)}"
-
-    def _repr_html_(self) -> str:
-        return as_html(self.verdict, self.rates)
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        return self.verdict, [self.rates]
 
 
 def rate_gap(of_choices: Fit, of_signals: Fit) -> str:

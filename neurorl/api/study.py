@@ -9,13 +9,15 @@ import pandas as pd
 
 from neurorl import tasks
 from neurorl.api import arguments
+from neurorl.api.cautions import pass_on_cautions
 from neurorl.api.fit_result import Fit
-from neurorl.fitting.fitter import Plan
-from neurorl.fitting.group import fit_group, parameter_table, signal_table
+from neurorl.fitting.group import fit_group
 from neurorl.fitting.held_out import CHOICES, Contest
 from neurorl.fitting.hierarchy import fit_hierarchy
+from neurorl.fitting.plan import Plan
 from neurorl.fitting.subjects import Subject, split_subjects
-from neurorl.schema.messages import listing, require_count
+from neurorl.fitting.tables import parameter_table, signal_table
+from neurorl.schema.messages import as_names, listing, require_count
 from neurorl.tasks.dataset import make_dataset
 
 LEARNERS = ("sarsa", "q_learning", "actor_critic")
@@ -49,7 +51,7 @@ class Study:
         self.signals = arguments.check_signals(signals, fit_to)
         self.fit_to, self.sign, self.n_jobs = fit_to, sign, n_jobs
         self.data = data = make_dataset(trials, tasks.task(task), carry_over, scored)
-        self.subjects = split_subjects(data, self.signals, arguments.as_names(covariates))
+        self.subjects = split_subjects(data, self.signals, as_names(covariates))
         free, fixed, bounds = arguments.split_lmfit_parameters(free, fixed, bounds)
         options = {"free": free, "fixed": fixed, "bounds": bounds, "priors": priors}
         shares = arguments.share_out(rules, data.task, **options)
@@ -58,7 +60,7 @@ class Study:
         self.plans = {}
         for name, rule in rules.items():
             self.plans[name] = Plan.of(rule, data.task, **shares[name], n_starts=n_starts, rng=seed)
-            arguments.pass_on_cautions(rule, data.task, data.tapes())
+            pass_on_cautions(rule, data.task, data.tapes())
 
     def plan(self, name: str, readout: str | None, fit_to: str | None = None) -> Plan:
         """Without a readout, the plan for the choices alone."""
@@ -102,7 +104,7 @@ class Study:
         return contest.scores(self.data, self.subjects, self.n_jobs)
 
     def cross_validate(self, readouts: str | Sequence[str], n_folds: int = 5) -> pd.DataFrame:
-        kinds = arguments.as_names(readouts) if self.signals else []
+        kinds = as_names(readouts) if self.signals else []
         if self.signals and not kinds:
             raise ValueError("Name at least one readout.")
         on_choices = {name: self.plan(name, None) for name in self.choosers()}

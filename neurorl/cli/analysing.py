@@ -7,7 +7,9 @@ import pandas as pd
 
 from neurorl.api.analysis import analyse
 from neurorl.engine import Task
-from neurorl.io.output import results_folder, write_csv, write_run
+from neurorl.io.output import results_folder
+from neurorl.io.provenance import write_run
+from neurorl.io.spreadsheet import write_csv
 from neurorl.report.analysis import write_analysis
 
 

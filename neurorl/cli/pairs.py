@@ -1,6 +1,8 @@
-"""Options of the form NAME=VALUE."""
+"""Repeated options, and those of the form NAME=VALUE."""
 
 from collections.abc import Iterable
+
+Names = list[str] | None  # an option that may be repeated
 
 
 def pairs_of(option: str, given: Iterable[str] | None) -> dict[str, str]:

@@ -147,10 +147,8 @@ def _load(context: Any, builder: Any, bundle: _Opened, address: Any, name: str) 
     at, kind, constant = bundle.fields[name]
     if constant is not None:
         return context.get_constant(kind, constant)
-    book, first = (
-        builder.inttoptr(address, cgutils.intp_t.as_pointer()),
-        len(builder.block.instructions),
-    )
+    book = builder.inttoptr(address, cgutils.intp_t.as_pointer())
+    first = len(builder.block.instructions)
     start, *shape = (
         builder.load(builder.gep(book, [cgutils.intp_t(at + i)]))
         for i in range(1 + getattr(kind, "ndim", 0))

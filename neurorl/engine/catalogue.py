@@ -1,6 +1,7 @@
 """Find the built-in learners or tasks of a package, so that adding one is adding a file."""
 
 import importlib
+import inspect
 import pkgutil
 from functools import cache
 from typing import Any
@@ -32,3 +33,9 @@ def instance(given: Any, package: str, base: type, options: dict[str, Any]) -> A
             f"Expected a {kind}'s name, or a subclass of {base.__name__}; got {given!r}."
         )
     return given
+
+
+def hook_of(owner: object, name: str) -> Any:
+    """A learner's or a task's plain function, written without `self`; None if it has none."""
+    found = inspect.getattr_static(owner, name, None)
+    return getattr(found, "__func__", found)

@@ -1,11 +1,11 @@
 """How a learning rule is declared."""
 
-import inspect
 from collections.abc import Callable
 from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
 
+from neurorl.engine.catalogue import hook_of
 from neurorl.engine.fingerprint import Fingerprint, plain_function
 from neurorl.engine.parameters import COMMON, OF_THE_POLICY, Parameter
 from neurorl.engine.tape import Tape
@@ -120,8 +120,7 @@ class Learner:
         return []
 
     def hook(self, name: str) -> Any:
-        found = inspect.getattr_static(self, name, None)
-        return getattr(found, "__func__", found)
+        return hook_of(self, name)
 
     @property
     def has_policy(self) -> bool:

@@ -160,10 +160,8 @@ def make_loop(
                     start(p, run.m)
                 run.trace.length[0] = 0
             here = tape.state[i]
-            state, options = (
-                state_at(tape, i, STATE),
-                head(run.options, (here,), n_options(run, here)),
-            )
+            state = state_at(tape, i, STATE)
+            options = head(run.options, (here,), n_options(run, here))
             if opens_trial or not chooses_ahead:
                 action = choose(run, i, state, options, True)
             if run.drawing:

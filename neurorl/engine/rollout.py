@@ -52,10 +52,8 @@ class Rollout:
     def _allocate(self) -> None:
         agent, world, task = self.agent, self.world, self.world.task
         capacity = self._pause + task.max_steps + 1
-        self._tape, self._rows = (
-            Tape.empty(capacity, task.n_active),
-            np.zeros(capacity, world.row_dtype),
-        )
+        self._tape = Tape.empty(capacity, task.n_active)
+        self._rows = np.zeros(capacity, world.row_dtype)
         world.load(self._tape, self._rows)
         agent.load(self._tape, np.empty(capacity, bool), self.keeps_steps)
         run = agent.run

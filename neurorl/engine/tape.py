@@ -54,6 +54,10 @@ class Tape(NamedTuple):
     def has(self, flag: int) -> np.ndarray:
         return (self.flags & flag) != 0
 
+    def first_steps(self) -> np.ndarray:
+        """Of each trial."""
+        return np.flatnonzero(np.append(True, self.has(ENDS)[:-1]))
+
     def trial_of_step(self) -> np.ndarray:
         """For each step, the number of trials that ended before it."""
         ends = self.has(ENDS)

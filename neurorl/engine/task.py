@@ -1,12 +1,13 @@
 """How a task is declared."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from neurorl.engine.catalogue import hook_of
 
 END = -1  # the state between trials, whose value is pinned at 0
 Variables = Any  # `t`
@@ -69,10 +70,9 @@ class Task:
         return f"<task {self.name}>"
 
     def hook(self, name: str) -> Any:
-        found = inspect.getattr_static(self, name, None)
-        if found is None:
+        if (found := hook_of(self, name)) is None:
             raise ValueError(f"The task {self.name} needs a function called {name}.")
-        return getattr(found, "__func__", found)
+        return found
 
     @property
     def n_rows(self) -> int:

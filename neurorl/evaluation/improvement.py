@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from neurorl.evaluation.checks import Seed, chosen_pairs, one_of, resamples, share
+from neurorl.evaluation.checks import Seed, chosen_pairs, resamples, share
 from neurorl.evaluation.multiplicity import CORRECTIONS
 from neurorl.evaluation.pairs import winners
 from neurorl.evaluation.resampling import (
@@ -19,6 +19,7 @@ from neurorl.evaluation.resampling import (
 )
 from neurorl.evaluation.scores import ScoresLike, as_scores, runs_by_name
 from neurorl.evaluation.wins import Duel, Ranked
+from neurorl.evaluation.wording import require_known
 
 
 def probability_of_improvement(
@@ -39,7 +40,7 @@ def probability_of_improvement(
     """
     pool, generator = runs_by_name(as_scores(scores)), np.random.default_rng(rng)
     check_interval(interval, confidence)
-    adjust = CORRECTIONS[one_of("correction", correction, CORRECTIONS)]
+    adjust = CORRECTIONS[require_known("correction", correction, CORRECTIONS)]
     pairs = chosen_pairs(list(pool), pairs)
     runs = {name: Ranked(cells) for name, cells in pool.items() if any(name in x for x in pairs)}
     duels = [Duel(runs[a], runs[b]) for a, b in pairs]

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import Seed, one_of, share
+from neurorl.evaluation.checks import Seed, share
 from neurorl.evaluation.multiplicity import CORRECTIONS
 from neurorl.evaluation.scores import Scores, ScoresLike, as_scores, require_same_units
 from neurorl.evaluation.significance import Outcome, two_sample, uses_pairs
+from neurorl.evaluation.wording import require_known
 
 SAME_SCORE = 1e-6  # separate optimisations of one likelihood agree to about this
 LEARNER_FREE = ("reward", "state")
@@ -61,7 +62,7 @@ def pairwise(
     """
     found, generator = as_scores(scores), np.random.default_rng(rng)
     test, alpha = test or default_test(found), share("alpha", alpha)
-    adjust = CORRECTIONS[one_of("correction", correction, CORRECTIONS)]
+    adjust = CORRECTIONS[require_known("correction", correction, CORRECTIONS)]
     if paired := uses_pairs(test, found.paired):
         require_same_units(found)
     rows = [

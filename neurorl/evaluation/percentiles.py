@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from neurorl.evaluation.checks import EvaluationWarning, Seed, one_of, resamples, share
+from neurorl.evaluation.checks import EvaluationWarning, Seed, resamples, share
 from neurorl.evaluation.game import equilibrium, extremes
 from neurorl.evaluation.resampling import batches, counts_before, warn_of_zero_width
 from neurorl.evaluation.scaling import Bounds, bounds_by_task
 from neurorl.evaluation.scores import Scores, ScoresLike, as_scores, runs_by_name
 from neurorl.evaluation.wins import Duel, Ranked
+from neurorl.evaluation.wording import require_known
 
 MAX_MOVES = 30_000_000  # algorithms³ x tasks²
 _TIES = {"win": 1.0, "half": 0.5}
@@ -26,7 +27,7 @@ class Percentiles:
     """z[i, j, k]: the mean percentile of algorithm i's runs on task j, among algorithm k's."""
 
     def __init__(self, scores: Scores, ties: str = "win", same: Same = ()) -> None:
-        self.scores, self.tie = scores, _TIES[one_of("ties", ties, _TIES)]
+        self.scores, self.tie = scores, _TIES[require_known("ties", ties, _TIES)]
         n, n_tasks = len(scores.names), len(scores.groups)
         if n < 2 or n**3 * n_tasks**2 > MAX_MOVES:
             raise ValueError(
@@ -39,17 +40,15 @@ class Percentiles:
         }
         self.even = np.repeat(np.eye(n, dtype=bool)[:, None], n_tasks, axis=1)
         for a, b, task in same:
-            i, k = (scores.names.index(one_of("algorithm", x, scores.names)) for x in (a, b))
-            self.even[[i, k], scores.groups.index(one_of("task", task, scores.groups)), [k, i]] = (
-                True
-            )
+            i, k = (scores.names.index(require_known("algorithm", x, scores.names)) for x in (a, b))
+            self.even[
+                [i, k], scores.groups.index(require_known("task", task, scores.groups)), [k, i]
+            ] = True
         self.z = self.resampled([x.as_observed() for x in self.runs])[0]
 
     def resampled(self, counts: Sequence[np.ndarray]) -> np.ndarray:
-        z, before = (
-            np.empty((counts[0].shape[1], *self.even.shape)),
-            list(map(counts_before, counts)),
-        )
+        z = np.empty((counts[0].shape[1], *self.even.shape))
+        before = list(map(counts_before, counts))
         for (i, k), duel in self.duels.items():
             z[:, i, :, k] = duel.resampled(counts[i], before[k]).T
         return np.where(self.even, 0.5, z)
@@ -122,7 +121,7 @@ def performance_percentiles(
     same: `(a, b, task)` wherever two algorithms are by definition the same.
     """
     found = as_scores(scores)
-    one_of("interval", interval, ("pbp", "pbp_t", "bootstrap"))
+    require_known("interval", interval, ("pbp", "pbp_t", "bootstrap"))
     table = Percentiles(found, ties, same)
     delta = (1 - share("confidence", confidence)) / (len(found.names) * len(found.groups))
     estimate = _aggregate(table.z)

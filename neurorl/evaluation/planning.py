@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from neurorl.evaluation.checks import Seed, finite, resamples, share, whole
+from neurorl.evaluation.checks import MAX_RESAMPLES, Seed, finite, resamples, share
 from neurorl.evaluation.resampling import batches
 from neurorl.evaluation.scores import ScoresLike, as_scores
 from neurorl.evaluation.significance import two_sample
+from neurorl.evaluation.wording import as_names, require_count
 
 MAX_SEEDS = 10**9
 
@@ -76,17 +77,21 @@ def false_positive_rate(
     the interval covers the error of taking only `n_splits` splits.
     """
     found, generator = as_scores(scores), np.random.default_rng(rng)
-    alpha, n_splits, rows = share("alpha", alpha), whole("n_splits", n_splits), []
+    alpha, n_splits, rows = (
+        share("alpha", alpha),
+        require_count("n_splits", n_splits, 1, MAX_RESAMPLES),
+        [],
+    )
     options: dict[str, Any] = {"n_resamples": resamples(n_resamples), "rng": generator}
     for group, values in found.values.items():
         for name, runs in values.items():
-            size = max(len(runs) // 2, 2) if n is None else whole("n", n, 2)
+            size = max(len(runs) // 2, 2) if n is None else require_count("n", n, 2)
             if len(runs) < 2 * size:
                 raise ValueError(
                     f"Two groups of {size} need {2 * size} {found.keys.unit}s, but {name!r} has "
                     f"{len(runs)} on {group!r}. Add more{', or lower n' * (size > 2)}."
                 )
-            rejected = dict.fromkeys([test] if isinstance(test, str) else test, 0)
+            rejected = dict.fromkeys(as_names(test), 0)
             for batch in batches(n_splits, len(runs)):
                 shuffled = generator.permuted(np.tile(runs, (batch.stop - batch.start, 1)), axis=1)
                 x, y = shuffled[:, :size], shuffled[:, size : 2 * size]

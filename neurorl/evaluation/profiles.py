@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import Seed, finite, one_of
+from neurorl.evaluation.checks import Seed, finite
 from neurorl.evaluation.resampling import (
     Strata,
     batches,
@@ -16,6 +16,7 @@ from neurorl.evaluation.resampling import (
     resample_each,
 )
 from neurorl.evaluation.scores import ScoresLike, as_scores
+from neurorl.evaluation.wording import require_known
 
 
 class _Profile:
@@ -57,7 +58,7 @@ def performance_profile(
     """
     found, generator = as_scores(scores), np.random.default_rng(rng)
     check_interval(interval, confidence)
-    one_of("profile of", of, ("runs", "task_means"))
+    require_known("profile of", of, ("runs", "task_means"))
     parts = []
     for label, pool in found.pools():
         grid = _spanning(pool) if thresholds is None else finite("thresholds", thresholds).ravel()

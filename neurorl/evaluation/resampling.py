@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from neurorl.evaluation.checks import EvaluationWarning, in_words, one_of, resamples, share
+from neurorl.evaluation.checks import EvaluationWarning, resamples, share
+from neurorl.evaluation.wording import listing, require_known
 
 _BATCH = 2**17  # numbers in one batch: enough to hide Python's overhead, and still in cache
 
@@ -71,7 +72,7 @@ def counts_before(counts: np.ndarray) -> np.ndarray:
 
 
 def check_interval(interval: str, confidence: float) -> None:
-    one_of("interval", interval, ("stretched", "percentile"))
+    require_known("interval", interval, ("stretched", "percentile"))
     share("confidence", confidence)
 
 
@@ -117,7 +118,7 @@ def warn_of_zero_width(table: pd.DataFrame, label: Any) -> None:
     """`label` formats a row's fields."""
     flat = table[table["low"] == table["high"]]
     if len(flat):
-        which = in_words(label.format(**row) for row in flat.to_dict("records"))
+        which = listing(label.format(**row) for row in flat.to_dict("records"))
         warnings.warn(
             f"The interval has no width for {which}: the scores that enter it never vary, "
             "which does not show that they cannot.",

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import in_words, one_of
 from neurorl.evaluation.scores import Scores, ScoresLike, as_scores
 from neurorl.evaluation.table import ONLY_GROUP, from_arrays
+from neurorl.evaluation.wording import listing, require_known
 
 Bounds: TypeAlias = str | pd.DataFrame | Mapping[Any, Any]
 
@@ -18,7 +18,7 @@ def bounds_by_task(scores: Scores, bounds: Bounds) -> dict[Any, tuple[float, flo
     """From "range", `{task: (low, high)}`, or a table of `task, low, high`."""
     group = scores.keys.group
     if isinstance(bounds, str):
-        one_of("normalisation", bounds, ["range"])
+        require_known("normalisation", bounds, ["range"])
         pooled = {task: np.concatenate(list(x.values())) for task, x in scores.values.items()}
         return {task: (x.min(), x.max()) for task, x in pooled.items()}
     if isinstance(bounds, pd.DataFrame):
@@ -29,7 +29,7 @@ def bounds_by_task(scores: Scores, bounds: Bounds) -> dict[Any, tuple[float, flo
         bounds = {task: ends for task, *ends in bounds[[group, "low", "high"]].itertuples(False)}
     if absent := [task for task in scores.groups if task not in bounds]:
         raise ValueError(
-            f"There are no reference scores for the {group} {in_words(map(repr, absent))}. "
+            f"There are no reference scores for the {group} {listing(map(repr, absent))}. "
             f"Add them, or remove that {group}."
         )
     found = {}

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import EvaluationWarning, counted, in_words, one_of
+from neurorl.evaluation.checks import EvaluationWarning
 from neurorl.evaluation.grid import Curves, Log, on_one_grid
 from neurorl.evaluation.table import (
     ONLY_GROUP,
@@ -17,10 +17,10 @@ from neurorl.evaluation.table import (
     as_numbers,
     from_arrays,
     keys_of,
-    natural_order,
     settle_nonfinite,
     sort_rows,
 )
+from neurorl.evaluation.wording import counted, listing, natural_order, require_known
 
 
 @dataclass(repr=False)
@@ -79,7 +79,7 @@ def prepare(
     """
     if isinstance(scores, Scores):
         return scores
-    one_of("curve_score", curve_score, ("final", "mean"))
+    require_known("curve_score", curve_score, ("final", "mean"))
     if not isinstance(scores, pd.DataFrame | Mapping):
         raise ValueError(
             f"Scores must be a DataFrame or {{name: runs x tasks}}; got {type(scores).__name__}."
@@ -134,7 +134,7 @@ def _require_same_tasks(scores: Scores) -> None:
     for name in scores.names:
         if absent := [task for task, names in scores.rows.items() if name not in names]:
             raise ValueError(
-                f"The {kind} {name!r} has no rows for the {group} {in_words(map(repr, absent))}. "
+                f"The {kind} {name!r} has no rows for the {group} {listing(map(repr, absent))}. "
                 f"Check the spelling, add those runs, or remove that {group} for every {kind}."
             )
 
@@ -146,7 +146,7 @@ def require_same_units(scores: Scores) -> None:
         for name, present in units.items():
             if absent := sorted(everyone - set(present.tolist()), key=natural_order):
                 raise ValueError(
-                    f"The {kind} {name!r} has no row for the {unit} {in_words(map(repr, absent))} "
+                    f"The {kind} {name!r} has no row for the {unit} {listing(map(repr, absent))} "
                     f"under the {group} {label!r}. Pairing needs every {unit} under every {kind}: "
                     f"add those rows, or remove that {unit} from the {group}."
                 )

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import MAX_KEPT, Seed, chosen_pairs, finite, in_words, share, whole
+from neurorl.evaluation.checks import MAX_KEPT, Seed, chosen_pairs, finite, share
 from neurorl.evaluation.resampling import all_splits, random_splits
 from neurorl.evaluation.scores import ScoresLike, as_scores, runs_by_name
+from neurorl.evaluation.wording import listing, require_count
 
 UNDECIDED, NO_DIFFERENCE = "continue", "no difference found"
 _ROUNDING = 1e-10
@@ -44,10 +45,16 @@ class AdaStop:
         self.pairs = chosen_pairs(self.names, pairs)
         if not self.pairs:
             raise ValueError("AdaStop needs at least two algorithms.")
-        self.n, self.interims = whole("n", n, 1, 10_000), whole("interims", interims, 1, 100)
+        self.n, self.interims = (
+            require_count("n", n, 1, 10_000),
+            require_count("interims", interims, 1, 100),
+        )
         self.alpha, self.beta = share("alpha", alpha), share("beta", beta) if beta else 0.0
         most = min(MAX_KEPT // (interims * len(self.pairs)), MAX_KEPT // (20 * n), 10**6)
-        n_paths, sequences = whole("n_paths", n_paths, 100, most), comb(2 * n, n) ** interims
+        n_paths, sequences = (
+            require_count("n_paths", n_paths, 100, most),
+            comb(2 * n, n) ** interims,
+        )
         if min(sequences // 2, n_paths) * alpha < 1:
             raise ValueError(
                 f"With n={n}, interims={interims} and n_paths={n_paths}, no result could be "
@@ -87,7 +94,7 @@ class AdaStop:
         return pd.DataFrame(rows, columns=["a", "b", "decision", "interim", "n_runs", "difference"])
 
     def __repr__(self) -> str:
-        state = f"Add {self.n} runs of {in_words(self.needed, 30)}." if self.needed else "Finished."
+        state = f"Add {self.n} runs of {listing(self.needed, 30)}." if self.needed else "Finished."
         heading = f"AdaStop after {self.interim} of at most {self.interims} batches. {state}"
         return f"{heading}\n{self.table.to_string(index=False)}"
 
@@ -96,7 +103,7 @@ class AdaStop:
         if not self.needed:
             raise ValueError("The test is over. Adding runs now would break its error rate.")
         if wrong := [name for name in self.needed if np.shape(batch.get(name, ())) != (self.n,)]:
-            raise ValueError(f"Give {self.n} new scores for {in_words(map(repr, wrong))}.")
+            raise ValueError(f"Give {self.n} new scores for {listing(map(repr, wrong))}.")
         new = {
             name: np.sort(finite(f"The scores of {name!r}", batch[name])) for name in self.needed
         }

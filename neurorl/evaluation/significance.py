@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from neurorl.evaluation.checks import Seed, finite, one_of, resamples, share
+from neurorl.evaluation.checks import Seed, finite, resamples, share
 from neurorl.evaluation.resampling import Strata, batches
+from neurorl.evaluation.wording import require_known
 
 _ROUNDING = 1e-13  # of the largest score
 
@@ -121,7 +122,7 @@ TESTS = {
 
 
 def uses_pairs(test: str, paired: bool) -> bool:
-    return test == "paired" or (TESTS[one_of("test", test, TESTS)].can_pair and paired)
+    return test == "paired" or (TESTS[require_known("test", test, TESTS)].can_pair and paired)
 
 
 def _scale(x: np.ndarray, y: np.ndarray) -> np.ndarray:

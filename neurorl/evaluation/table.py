@@ -1,6 +1,5 @@
 """Check a table of scores and put its rows in one order."""
 
-import re
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
@@ -8,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import LARGEST, counted, in_words
+from neurorl.evaluation.checks import LARGEST
+from neurorl.evaluation.wording import counted, listing, natural_order, rows_of, source_of
 
 ONLY_GROUP = "all"  # the task or target of a table that names none
 MAX_NAMES = 200
@@ -47,7 +47,7 @@ def from_arrays(arrays: Mapping[Any, Any]) -> pd.DataFrame:
 
 
 def keys_of(table: pd.DataFrame) -> Keys:
-    source = f"{table.index[0][0]}: " if _knows_lines(table) and len(table) else ""
+    source = source_of(table)
     if table.columns.has_duplicates:
         repeated = table.columns[table.columns.duplicated()][0]
         raise ValueError(f"{source}Several columns are called {repeated!r}. Keep one.")
@@ -57,7 +57,7 @@ def keys_of(table: pd.DataFrame) -> Keys:
             return found
         raise ValueError(
             f"{source}There is no column {' or '.join(map(repr, names))}; the columns are "
-            f"{in_words(table.columns, 30)}. Scores need algorithm, task, run and score, or "
+            f"{listing(table.columns, 30)}. Scores need algorithm, task, run and score, or "
             "model, target, subject and score. Rename yours, or use --column OURS=THEIRS."
         )
 
@@ -70,29 +70,11 @@ def keys_of(table: pd.DataFrame) -> Keys:
     return Keys(name, first(*groups, otherwise=groups[0]), unit)
 
 
-def _knows_lines(table: pd.DataFrame) -> bool:
-    return list(table.index.names) == ["file", "line"]
-
-
 def describe_rows(table: pd.DataFrame, keys: Keys, which: Any) -> str:
     """Where some rows are, and whose the first one is."""
     rows = table[np.asarray(which)]
     whose = ", ".join(f"{key} {rows[key].iloc[0]}" for key in (*keys, "step") if key in rows)
-    plural = len(rows) > 1
-    if _knows_lines(table):
-        lines = in_words(rows.index.get_level_values("line"))
-        where = f"line{'s' * plural} {lines} of {in_words(rows.index.unique('file'))}"
-    else:
-        where = f"row{'s' * plural} {in_words(rows.index)}"
-    return f"{where} ({'the first is ' * plural}{whose})"
-
-
-def natural_order(label: Any) -> tuple[Any, ...]:
-    """Run 10 follows run 9, whether they are numbers or text."""
-    if isinstance(label, Real):
-        return ["", label, ""], ""
-    pieces = re.split(r"(\d+)", str(label))
-    return [int(x) if k % 2 else x.lower() for k, x in enumerate(pieces)], str(label)
+    return f"{rows_of(table, which)} ({'the first is ' * (len(rows) > 1)}{whose})"
 
 
 def _places(values: pd.Series) -> np.ndarray:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from neurorl.evaluation.checks import EvaluationWarning, counted, share
+from neurorl.evaluation.checks import EvaluationWarning, share
 from neurorl.evaluation.scores import ScoresLike, as_scores
+from neurorl.evaluation.wording import counted
 
 
 def _confidence(n: int, rank: Any, coverage: float) -> Any:

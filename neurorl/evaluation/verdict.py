@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import counted, in_words
 from neurorl.evaluation.planning import power, seeds_needed
 from neurorl.evaluation.scores import Scores
 from neurorl.evaluation.significance import TESTS, uses_pairs
+from neurorl.evaluation.wording import counted, listing
 
 ENOUGH_POWER = 0.8
 
@@ -57,20 +57,13 @@ def _standing(
         if np.isnan(row.p_adjusted):
             untested.append(rival)
             continue
-        undecided = pd.isna(row.better)
-        how = (
-            "cannot be told apart from"
-            if undecided
-            else "beats"
-            if row.better == best
-            else "loses to"
-        )
+        how = {best: "beats", rival: "loses to"}.get(row.better, "cannot be told apart from")
         found[how].append(f"{rival} ({p_in_words(row.p_adjusted)})")
     sentences = [
-        f"{pronoun} {how} {in_words(rivals, 10)}." for how, rivals in found.items() if rivals
+        f"{pronoun} {how} {listing(rivals, 10)}." for how, rivals in found.items() if rivals
     ]
     if untested and sentences:
-        sentences.append(f"One run is too few to test it against {in_words(untested)}.")
+        sentences.append(f"One run is too few to test it against {listing(untested)}.")
     return sentences, bool(found["cannot be told apart from"])
 
 
@@ -116,7 +109,7 @@ def group_verdict(
     best, sizes = order[0], [len(x) for x in values.values()]
     mean, n_tests = values[best].mean(), int(pairs["p"].count())
     sentences, still_open = _standing(best, order, pairs, "Each" if merged[best][1:] else "It")
-    leaders, joint = in_words(merged[best], 20), len(merged[best]) > 1
+    leaders, joint = listing(merged[best], 20), len(merged[best]) > 1
     score = f"a mean score of {mean:.4g}"
     if len(order) == 1:
         opening = f"{best} has {score}, and there is no distinct {kind} to test it against."
@@ -124,7 +117,7 @@ def group_verdict(
         opening = f"{leaders} {'are jointly' if joint else 'is'} best, with {score}."
     else:
         opening = f"No {kind} is clearly best. {leaders} lead{'s' * (not joint)}, with {score}."
-    twins = [f"{in_words(x, 20)} make the same predictions." for x in merged.values() if x[1:]]
+    twins = [f"{listing(x, 20)} make the same predictions." for x in merged.values() if x[1:]]
     sentences = [opening, *sentences, *twins]
     if n_tests:
         sentences.append(_method(TESTS[plan.test].title, _sizes(sizes, unit), plan, n_tests))

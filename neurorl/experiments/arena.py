@@ -28,9 +28,9 @@ def read_arena(
 ) -> Arena:
     options, unit = dict(table), design.unit
     with at(unit):
-        budget = require_count(unit, options.pop(unit, design.steps or design.episodes))
-        if budget > MAX_BUDGET:
-            raise ValueError(f"{unit} must be at most {MAX_BUDGET:,}; got {budget:,}.")
+        budget = require_count(
+            unit, options.pop(unit, design.steps or design.episodes), most=MAX_BUDGET
+        )
     if isinstance(source, str):
         known = catalogue(tasks.__name__, Task)
         with at("task"):

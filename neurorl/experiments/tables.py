@@ -10,6 +10,7 @@ from neurorl.evaluation.grid import Curves
 from neurorl.experiments.final import Finished
 from neurorl.experiments.job import Job
 from neurorl.experiments.runner import Runner
+from neurorl.experiments.trainee import curve_points
 
 
 def _names(job: Job) -> dict[str, Any]:
@@ -18,11 +19,6 @@ def _names(job: Job) -> dict[str, Any]:
 
 def _adapts(job: Job) -> bool:
     return job.values is None and job.design.method == "population"
-
-
-def points_of(job: Job) -> np.ndarray:
-    """Where along the budget a curve's points are."""
-    return np.arange(1, job.n_points + 1) * job.arena.budget // job.n_points
 
 
 def runs_table(finished: Finished, runner: Runner) -> pd.DataFrame:
@@ -46,7 +42,9 @@ def curves_by_task(finished: Finished, runner: Runner) -> dict[str, Curves]:
     """The curve of a diverged run is held down to chance, as its score is."""
     found: dict[str, Curves] = {}
     for job, outcome in finished:
-        curves = found.setdefault(job.arena.name, Curves(points_of(job), {}, 0.0, ""))
+        curves = found.setdefault(
+            job.arena.name, Curves(curve_points(job.arena.budget, job.n_points), {}, 0.0, "")
+        )
         curves.scores[job.entrant.name] = runner.capped(
             job, outcome.diverged[:, None], outcome.curve
         )
@@ -85,7 +83,7 @@ def schedules_table(finished: Finished) -> pd.DataFrame | None:
                 *([x] for x in _names(job).values()),
                 np.add(job.runs, 1),
                 list(job.entrant.ranges),
-                points_of(job),
+                curve_points(job.arena.budget, job.n_points),
             ]
             index = pd.MultiIndex.from_product(
                 levels, names=[*_names(job), "run", "parameter", "step"]

@@ -18,6 +18,11 @@ DIVERGED = 1e50  # no reward explains a value of this size
 _LONGEST_STRETCH = 2**20  # of play between tallies, which bounds the memory for returns
 
 
+def curve_points(budget: int, n_points: int) -> np.ndarray:
+    """Where along the budget a curve's points are."""
+    return np.arange(1, n_points + 1) * budget // n_points
+
+
 class Trainee:
     """Reusable: `restart` begins a run that owes nothing to the one before."""
 
@@ -25,7 +30,7 @@ class Trainee:
         self.model, self.design, self.budget = model, design, budget
         self.agent = Agent(model)
         self.rollout = Rollout(self.agent)
-        self.points = np.arange(1, n_points + 1) * budget // n_points
+        self.points = curve_points(budget, n_points)
         self.totals, self.counts = np.zeros((2, n_points))  # of the episodes up to each point
 
     def restart(self, values: Values, seeds: Seeds, member: int = 0) -> None:

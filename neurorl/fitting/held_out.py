@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.fitting.fitter import Fitter, Plan
+from neurorl.fitting.fitter import Fitter
 from neurorl.fitting.folds import assign_folds
 from neurorl.fitting.learner_free import fixed_policy_loglik, state_design
 from neurorl.fitting.parallel import spread
+from neurorl.fitting.plan import Plan
 from neurorl.fitting.subjects import Subject
 from neurorl.readouts.regression import Design
 from neurorl.readouts.signals import Signals

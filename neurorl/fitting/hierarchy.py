@@ -13,9 +13,10 @@ import pandas as pd
 from scipy.special import expit
 
 from neurorl.fitting import priors as prior
-from neurorl.fitting.fitter import Estimate, Fitter, Plan
+from neurorl.fitting.fitter import Estimate, Fitter
 from neurorl.fitting.group import Fitted, describe
 from neurorl.fitting.parallel import spread
+from neurorl.fitting.plan import Plan
 from neurorl.fitting.space import from_cube
 from neurorl.fitting.subjects import Subject
 
@@ -58,9 +59,7 @@ class Hierarchy(NamedTuple):
     mean: np.ndarray
     sd: np.ndarray
     converged: bool
-    used: (
-        np.ndarray
-    )  # for each subject, whether it could be fitted; the rest are of those that could
+    used: np.ndarray  # which subjects could be fitted; the fields below are of those
     modes: np.ndarray
     precisions: np.ndarray
     log_evidence: np.ndarray
@@ -92,9 +91,8 @@ def fit_hierarchy(
     if not plan.model.free:
         raise ValueError("A hierarchical fit needs at least one free parameter.")
     scales, bounds = Scales(plan), Fitter(plan).bounds(subjects[0])
-    mean = scales.forward(np.array([[from_cube(bounds, k, 0.5)[0] for k in range(len(bounds))]]))[
-        0
-    ][0]
+    middle = [from_cube(bounds, k, 0.5)[0] for k in range(len(bounds))]
+    mean = scales.forward(np.array([middle]))[0][0]
     sd, places = np.full(len(mean), _FIRST_SD), [None] * len(subjects)
 
     def expect(thorough: bool) -> list[Any]:

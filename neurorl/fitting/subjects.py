@@ -9,8 +9,8 @@ import numpy as np
 
 from neurorl.engine.tape import Tape
 from neurorl.readouts.signals import Observations, Signals, prepare
-from neurorl.schema.columns import numbers_of, require_filled
-from neurorl.schema.messages import require_column, source_of
+from neurorl.schema.columns import numbers_of, require_column, require_filled
+from neurorl.schema.messages import source_of
 from neurorl.tasks.dataset import Dataset
 
 NO_SIGNALS = prepare([])

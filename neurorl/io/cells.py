@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from neurorl.io.output import FORMULA
+from neurorl.io.spreadsheet import FORMULA
 from neurorl.schema.messages import listing, rows_of
 
 EMPTY = {"", "na", "n/a", "nan", "#n/a", "<na>", "null"}

@@ -1,22 +1,11 @@
 """Write a run's files so that a failure leaves the earlier results whole."""
 
-import hashlib
 import json
 import os
-import platform
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
-import pyarrow.csv
-
-# Text that a spreadsheet would run as a formula. A signed number is safe.
-FORMULA = r"(?:[=@\t\r]|[+-](?![\d.]+(?:[eE][+-]?\d+)?$).)"
-_PACKAGES = ("neurorl", "numba", "numpy", "pandas", "scipy")
 
 
 @contextmanager
@@ -59,47 +48,3 @@ def _superseded(folder: Path, staging: Path) -> list[Path]:
     except (OSError, ValueError, KeyError, TypeError):
         return []
     return [path for path in folder.iterdir() if path.name in names and path.is_file()]
-
-
-def _inert(values: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(values):
-        return values
-    codes, distinct = pd.factorize(values)
-    text = pd.Series(list(map(str, distinct)), dtype="str")
-    safe = text.mask(text.str.match(FORMULA), "'" + text)
-    return pd.Series(safe.array.take(codes, allow_fill=True), values.index)
-
-
-def write_csv(tables: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path) -> None:
-    """Write a table, or several with the same columns one below the other.
-
-    Text that looks like a formula gets a leading apostrophe, which `read_table` takes off.
-    """
-    with open(path, "wb") as file:
-        for k, table in enumerate([tables] if isinstance(tables, pd.DataFrame) else tables):
-            if k == 0:
-                names = _inert(pd.Series(table.columns, dtype=object))
-                pd.DataFrame(columns=names).to_csv(file, index=False, lineterminator="\n")
-            columns = [pyarrow.array(_inert(x), from_pandas=True) for _, x in table.items()]
-            options = pyarrow.csv.WriteOptions(include_header=False)  # ten times as fast as pandas
-            pyarrow.csv.write_csv(pyarrow.table(columns, list(names)), file, options)
-
-
-def write_run(path: Path, options: Mapping[str, Any], inputs: Iterable[str | Path] = ()) -> None:
-    """Record what it takes to repeat a run: versions, options, and digests of the inputs.
-
-    Write it last, since it also lists the run's files. `options` should name the `command`.
-    """
-    digests = {}
-    for source in inputs:
-        with open(source, "rb") as file:
-            digests[str(source)] = hashlib.file_digest(file, "sha256").hexdigest()
-    record = {
-        "versions": {"python": platform.python_version()} | {k: version(k) for k in _PACKAGES},
-        "command": options.get("command"),
-        "files": sorted({path.name, *(file.name for file in path.parent.iterdir())}),
-        "options": options,
-        "seed": options.get("seed"),
-        "inputs": digests,
-    }
-    path.write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")

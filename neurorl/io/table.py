@@ -12,7 +12,8 @@ from neurorl.io.cells import fold, one_spelling, tidy
 from neurorl.io.delimited import read_delimited
 from neurorl.io.matlab import read_matlab
 from neurorl.io.nwb import read_nwb_trials
-from neurorl.schema.messages import SOURCE, listing, require_column
+from neurorl.schema.columns import require_column
+from neurorl.schema.messages import SOURCE, listing
 
 
 def read_table(

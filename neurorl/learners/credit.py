@@ -53,10 +53,8 @@ def chang(p: Params, m: Memory, earners: Any, total: float) -> None:
         covariance[walk, walk] += CHANG_WALK
         _observe_sum(mean, covariance, m.scratch, (row - first, walk), total, CHANG_NOISE)
         for state in range(size):
-            m.reward[first + state], m.variance[first + state] = (
-                mean[state],
-                covariance[state, state],
-            )
+            m.reward[first + state] = mean[state]
+            m.variance[first + state] = covariance[state, state]
 
 
 def known(p: Params, m: Memory, earners: Any, total: float) -> None:

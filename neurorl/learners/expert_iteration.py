@@ -1,14 +1,9 @@
 import math
 
-import numpy as np
-
-from neurorl.engine import Array, Learner, Memory, Number, Parameter, Params, State, Step, Task
+from neurorl.engine import Array, Learner, Memory, Number, Parameter, Params, State, Step
 from neurorl.learners.learnt_model import MODEL, remember
+from neurorl.learners.tabular import even_odds
 from neurorl.learners.tree_search import ROOT, TREE, search
-
-
-def _even_odds(task: Task) -> np.ndarray:
-    return task.available() / task.available().sum(axis=1, keepdims=True)
 
 
 class ExpertIteration(Learner):
@@ -29,7 +24,7 @@ class ExpertIteration(Learner):
         **MODEL,
         **TREE,
         "v": Array("states", start="q0"),
-        "prior": Array("states", "actions", start=_even_odds),
+        "prior": Array("states", "actions", start=even_odds),
     }
 
     @staticmethod

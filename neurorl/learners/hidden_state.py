@@ -4,6 +4,7 @@ import numpy as np
 
 from neurorl.engine import Array, Learner, Memory, Number, Parameter, Params, State, Step, Task
 from neurorl.engine.parameters import COMMON
+from neurorl.learners.tabular import even_odds
 
 
 def even_beliefs(task: Task) -> np.ndarray:
@@ -12,7 +13,7 @@ def even_beliefs(task: Task) -> np.ndarray:
             "hidden_state needs a task like bandit, whose one choice is paid at once; "
             f"{task.name} is not one."
         )
-    return task.available() / task.available().sum(axis=1, keepdims=True)
+    return even_odds(task)
 
 
 def win_chance(p: Params, m: Memory, state: State, action: int) -> Number:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neurorl.engine.modules import ModularTask
-from neurorl.engine.tape import ENDS, RESTART, STATE, Tape
+from neurorl.engine.tape import RESTART, STATE, Tape
 
 
 def unidentifiable(task: ModularTask, tape: Tape | None) -> list[str]:
@@ -36,7 +36,7 @@ def _sets_by_run(task: ModularTask, tape: Tape | None) -> list[np.ndarray]:
     """The modules of each trial, split wherever learning restarts."""
     if tape is None or not tape.n_steps:
         return []
-    first = np.flatnonzero(np.append(True, tape.has(ENDS)[:-1]))
+    first = tape.first_steps()
     trial, place = np.nonzero(np.arange(task.n_active) < tape.lengths[first, STATE, None])
     sets = np.zeros((len(first), len(task.modules)))
     sets[trial, tape.features[first[trial], STATE, place] // task.module_size] = 1

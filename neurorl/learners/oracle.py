@@ -29,8 +29,6 @@ class Oracle(Learner):
 
     @staticmethod
     def learn(p: Params, m: Memory, step: Step) -> tuple[Number, Number]:
-        prediction, ahead = (
-            m.q[step.state, step.action],
-            best(m.q, step.next_state, step.next_options),
-        )
+        prediction = m.q[step.state, step.action]
+        ahead = best(m.q, step.next_state, step.next_options)
         return prediction, step.reward + DISCOUNT * ahead - prediction

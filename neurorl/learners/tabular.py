@@ -27,3 +27,8 @@ def best_offered(m: Memory, table: np.ndarray, state: int) -> Number:
         if m.offered[state, action]:
             top = max(top, table[state, action])
     return top
+
+
+def even_odds(task: Task) -> np.ndarray:
+    """The policy that takes each of a state's actions equally often."""
+    return task.available() / task.available().sum(axis=1, keepdims=True)

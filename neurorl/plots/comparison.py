@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neurorl.evaluation.checks import one_of
 from neurorl.evaluation.scores import ScoresLike, prepare
 from neurorl.plots.style import BLUE, GREY, axes, literal, styled
+from neurorl.schema.messages import require_known
 
 STATISTIC_NAMES = {
     "iqm": "Interquartile mean",
@@ -47,7 +47,7 @@ def plot_intervals(
     """One statistic of `aggregate`, or the table of `performance_percentiles`. Best is on top."""
     label = "Aggregate performance percentile"
     if "statistic" in summary:
-        label = STATISTIC_NAMES[one_of("statistic", statistic, STATISTIC_NAMES)]
+        label = STATISTIC_NAMES[require_known("statistic", statistic, STATISTIC_NAMES)]
         summary = summary[summary["statistic"] == statistic]
     if summary["name"].duplicated().any():
         raise ValueError("The summary holds several targets. Select one, or use plot_scores.")
@@ -74,7 +74,7 @@ def plot_scores(
     """
     found = prepare(scores)
     column = found.keys.group
-    target = one_of(column, found.groups[0] if target is None else target, found.groups)
+    target = require_known(column, found.groups[0] if target is None else target, found.groups)
     means = summary[summary["statistic"] == "mean"]
     if column in means:
         means = means[means[column] == target]
@@ -117,7 +117,7 @@ def plot_selection(selection: pd.DataFrame, target: Any = None, *, ax: Axes | No
     """One target of `model_selection`: protected exceedance as bars, and frequency as points."""
     if "target" in selection:
         targets = selection["target"].unique().tolist()
-        target = one_of("target", targets[0] if target is None else target, targets)
+        target = require_known("target", targets[0] if target is None else target, targets)
         selection = selection[selection["target"] == target]
     table = selection.sort_values("protected_exceedance", ascending=False, kind="stable")
     ax, rows = axes(ax, (5.0, height_for(len(table)) + 0.3)), np.arange(len(table))

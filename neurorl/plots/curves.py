@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neurorl.evaluation.checks import one_of
 from neurorl.evaluation.curves import band, curves_of
 from neurorl.evaluation.scores import ScoresLike, as_scores
 from neurorl.plots.style import COLORS, axes, literal
+from neurorl.schema.messages import require_known
 
 _FEW_RUNS = 10  # below this, a band would hide how little it rests on
 _SIZE = (6.4, 3.4)
@@ -43,8 +43,8 @@ def plot_curves(
     """
     found = as_scores(scores)
     column, only = found.keys.group, task is None and len(found.groups) == 1
-    task = found.groups[0] if only else one_of(column, task, found.groups)
-    one_of("centre", centre, ("mean", "median"))
+    task = found.groups[0] if only else require_known(column, task, found.groups)
+    require_known("centre", centre, ("mean", "median"))
     steps, curves, *_ = curves_of(found)[task]
     ax, looks = axes(ax, _SIZE), _looks(curves)
     for name, runs in curves.items():

@@ -1,10 +1,10 @@
 from .alignment import align as align
-from .alignment import responses as responses
 from .cleaning import Cleaned as Cleaned
 from .cleaning import preprocess as preprocess
 from .encoding import Encoding as Encoding
 from .encoding import encode as encode
 from .events import read_events as read_events
+from .extraction import responses as responses
 from .permutation import permutation_test as permutation_test
 from .regression import Regression as Regression
 from .regression import regress as regress

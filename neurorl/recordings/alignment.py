@@ -1,35 +1,28 @@
-"""Cut a recording at events, by timestamps: trial x time arrays and per-trial responses."""
+"""Cut a recording at events, by timestamps, into arrays of trials x times."""
 
-import warnings
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from neurorl.recordings import clock
-from neurorl.recordings.encoding import encode
 from neurorl.recordings.events import read_events, times_of
 from neurorl.recordings.sources import Source, format_of
 from neurorl.recordings.stream import Stream, as_stream
-from neurorl.recordings.trials import gather
 from neurorl.schema.messages import listing, require_known
 
 Window = tuple[float, float]
 MAX_CELLS = 100_000_000
-_LONGEST_WINDOW, _SHORTEST_WINDOW = 1.0, 0.1  # of those chosen by default, in seconds
-_JUST_BEFORE, _CLOSE = np.array([-0.15, -0.03]), 1.5  # seconds
-_JUMP, _FEWEST_EVENTS, _PRECISE = 0.4, 40, 0.15  # seconds, a count, a relative error
 
 
-def _checked(name: str, window: Any) -> np.ndarray:
+def checked_window(name: str, window: Any) -> np.ndarray:
     edges = np.asarray(window, float)
     if edges.shape != (2,) or not (np.isfinite(edges).all() and edges[0] < edges[1]):
         raise ValueError(f"{name} must be (from, to) in seconds, with from < to; got {window}.")
     return edges
 
 
-def _means(
+def window_means(
     stream: Stream, name: str, times: np.ndarray, edges: np.ndarray, window: np.ndarray, skip: bool
 ) -> np.ndarray:
     """Events x bins, with an empty row for an event without a time or a whole window."""
@@ -62,7 +55,7 @@ def align(
     baseline: a window whose mean is subtracted from each row.
     skip_incomplete: give an empty row, not an error, where a window is outside or meets a gap.
     """
-    stream, limits = as_stream(recording), _checked("window", window)
+    stream, limits = as_stream(recording), checked_window("window", window)
     times = _times_of_one_kind(events, event)
     name, at = repr(times.name) if times.name else "the events", times.to_numpy(float)
     if np.isfinite(at).any():
@@ -77,10 +70,10 @@ def align(
             "window is in seconds, or take a longer step."
         )
     edges = (np.arange(first, last + 2) - 0.5) * step
-    traces = _means(stream, name, at, edges, limits, skip_incomplete)
+    traces = window_means(stream, name, at, edges, limits, skip_incomplete)
     if baseline is not None:
-        before = _checked("baseline", baseline)
-        traces -= _means(stream, name, at, before, before, skip_incomplete)
+        before = checked_window("baseline", baseline)
+        traces -= window_means(stream, name, at, before, before, skip_incomplete)
     lags = pd.Index(np.round(np.arange(first, last + 1) * step, 9) + 0.0, name="time")
     return pd.DataFrame(traces, times.index, lags, copy=False)
 
@@ -96,106 +89,3 @@ def _times_of_one_kind(events: Source, event: str | None) -> pd.Series:
         raise ValueError(f"Say with event= which kind to align to: {listing(kinds)}.")
     event = require_known("event", event or kinds[0], kinds)
     return table["time"][table["event"] == event].rename(event)
-
-
-def responses(
-    recording: Source,
-    events: Source,
-    window: Window | None = None,
-    *,
-    baseline: Window | None = (-1.0, 0.0),
-    decay: float | None = None,
-    trial_start: Collection[str] = (),
-    skip_incomplete: bool = False,
-) -> pd.DataFrame:
-    """A row for each trial, with `EVENT_time` and the response `da_EVENT` for each kind of event.
-
-    A response is the mean in `window` after its event, less the mean in `baseline` before the
-    trial's first event: a baseline just before the outcome would hold the cue's response, and
-    subtracting that fakes a prediction error. `.attrs["windows"]` has the windows that were used.
-
-    events: whatever `read_events` takes or gives. Its other columns reach the result.
-    window: by default the first second, cut short where the trial's next event comes sooner.
-    decay: the sensor's, in seconds. What is left of earlier responses just before a later event
-        is carried forward at this rate, and subtracted. By default it is estimated where a trial's
-        events are under 1.5 s apart, and `.attrs["decay"]` has it; 0 turns this off.
-    trial_start: the events that start a trial, if there is no column `trial`; by default the kind
-        that comes first, and its alternatives.
-    skip_incomplete: give an empty response, not an error, where a window is outside or meets a gap.
-    """
-    stream, table = as_stream(recording), read_events(events)
-    clock.require_same_clock(table["time"].dropna().to_numpy(), stream.start, stream.stop)
-    trials, times = gather(table, [trial_start] if isinstance(trial_start, str) else trial_start)
-    onsets = times.min(axis=1)
-    if window is None and (pace := onsets.sort_values().diff().median()) < _LONGEST_WINDOW:
-        raise ValueError(
-            f"Trials start every {pace:.3g} s, so their responses would overlap. Check that times "
-            "are in seconds, not another unit; if they are, name a window."
-        )
-    follows_event = window is None or window[0] >= 0
-    if decay and not (decay > 0 and follows_event):
-        raise ValueError(f"decay must be positive, and the window after its event; got {decay}.")
-    if decay is None and follows_event and not stream.spiking and (wait := _wait(times)) < _CLOSE:
-        decay = _estimated_decay(stream, times, wait)
-
-    def mean(name: str, at: pd.Series, edges: np.ndarray) -> np.ndarray:
-        return _means(stream, name, at.to_numpy(), edges, edges, skip_incomplete)[:, 0]
-
-    windows = {
-        kind: _checked("window", _default_window(times, kind) if window is None else window)
-        for kind in times
-    }
-    found = {kind: mean(repr(kind), at, windows[kind]) for kind, at in times.items()}
-    level = (
-        0 if baseline is None else mean("a trial's start", onsets, _checked("baseline", baseline))
-    )
-    for kind, at in times.items():
-        found[kind] -= level
-        if decay:
-            later = at > onsets
-            left = mean(repr(kind), at.where(later), _JUST_BEFORE) - level
-            share = _mean_of_decay(windows[kind], decay) / _mean_of_decay(_JUST_BEFORE, decay)
-            found[kind] -= np.where(later, share * left, 0)
-    result = trials.assign(**times.add_suffix("_time"), **{f"da_{k}": x for k, x in found.items()})
-    result.attrs["windows"] = {kind: tuple(edges.tolist()) for kind, edges in windows.items()}
-    result.attrs["decay"] = decay or 0.0
-    return result
-
-
-def _mean_of_decay(window: np.ndarray, decay: float) -> float:
-    return -decay * np.diff(np.exp(-window / decay)).item() / np.ptp(window)
-
-
-def _wait(times: pd.DataFrame) -> float:
-    """The typical time between two events of a trial."""
-    waits = np.diff(np.sort(times.to_numpy(), axis=1)).ravel()
-    return np.nanmedian(waits) if np.isfinite(waits).any() else np.inf
-
-
-def _estimated_decay(stream: Stream, times: pd.DataFrame, wait: float) -> float:
-    """From how each event's own jump dies away, since a prediction error has no mean to go by."""
-    events = times.melt(var_name="event", value_name="time").dropna().sort_values("time")
-    after, before = (
-        _means(stream, "", events["time"].to_numpy(), edges, edges, skip=True)[:, 0]
-        for edges in (np.array([0, min(wait, _JUMP)]), _JUST_BEFORE)
-    )
-    events = events.assign(jump=after - before).dropna()
-    if len(events) >= _FEWEST_EVENTS and events["jump"].std() > 1e-9 * events["jump"].abs().max():
-        found = encode(stream, events, "jump")
-        decay = found.params["decay"]
-        if found.r2 > 0 and decay.stderr and decay.stderr < _PRECISE * decay.value:
-            return decay.value
-    warnings.warn(
-        f"A trial's events are {wait:.2g} s apart, so the sensor may carry one response into the "
-        "next, and this recording does not show its decay clearly enough to remove that. Give it "
-        "with --decay SECONDS, or decay= in responses.",
-        stacklevel=3,
-    )
-    return 0.0
-
-
-def _default_window(times: pd.DataFrame, kind: Any) -> Window:
-    later = times.sub(times[kind], axis=0)
-    soonest = later[later > 0].min(axis=1).fillna(_LONGEST_WINDOW)[times[kind].notna()]
-    end = np.nan_to_num(soonest.quantile(0.05), nan=_LONGEST_WINDOW)
-    return 0.0, float(np.clip(round(end, 2), _SHORTEST_WINDOW, _LONGEST_WINDOW))

@@ -14,7 +14,7 @@ from neurorl.recordings.sensor import Kinetics
 from neurorl.recordings.sessions import columns_of
 from neurorl.recordings.sources import Source
 from neurorl.recordings.stream import Stream, as_stream
-from neurorl.schema.messages import listing
+from neurorl.schema.messages import as_names, listing
 
 MEAN = "(mean)"
 _N_FOLDS, _BLOCK = 5, 30.0  # each block of so many seconds has its own offset
@@ -81,7 +81,7 @@ def encode(
     regressors: columns of the events, such as a replay's `rpe`. An empty cell counts as the mean.
     step: the width of a bin, in seconds.
     """
-    names = [regressors] if isinstance(regressors, str) else list(regressors)
+    names = as_names(regressors)
     recordings, events = (
         (recording, events) if isinstance(recording, list) else ([recording], [events])
     )

@@ -12,8 +12,8 @@ from neurorl.io.ppd import read_ppd
 from neurorl.io.table import read_table
 from neurorl.recordings import clock
 from neurorl.recordings.sources import Source, format_of, named_column, renamed
-from neurorl.schema.columns import require_filled
-from neurorl.schema.messages import require_column, require_known, source_of
+from neurorl.schema.columns import require_column, require_filled
+from neurorl.schema.messages import as_names, require_known, source_of
 
 _LABELS = ("event", "subject", "session")
 _KNOWN = (*_LABELS, "time", "trial", "step", "choice", "reward", "state", "forced")
@@ -39,8 +39,9 @@ def read_events(
     table = _table(source, columns or {})
     if table.empty:
         raise ValueError("There are no events. Give a file of them with --events.")
-    events = [events] if isinstance(events, str) else events or ()
-    wanted = dict(events) if isinstance(events, Mapping) else {name: name for name in events}
+    wanted = (
+        dict(events) if isinstance(events, Mapping) else {name: name for name in as_names(events)}
+    )
     if "event" not in table and ("time" not in table or wanted):
         table, wanted = _one_row_an_event(table, wanted or _time_columns(table)), {}
     table = table if "event" in table else table.assign(event="event")

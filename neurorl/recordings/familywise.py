@@ -9,15 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from neurorl.schema.messages import require_count
-
-MAX_RESAMPLES = 1_000_000
 Cluster = tuple[int, int, int, float, float]  # regressor, first and last time, mass, p
-
-
-def require_resamples(name: str, number: int) -> None:
-    if require_count(name, number) > MAX_RESAMPLES:
-        raise ValueError(f"{name} may be at most {MAX_RESAMPLES:,}; got {number:,}.")
 
 
 def over_animals(

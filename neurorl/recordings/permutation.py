@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.recordings.familywise import require_resamples
+from neurorl.evaluation.checks import MAX_RESAMPLES
 from neurorl.recordings.sessions import columns_of, order_column, sessions_of
+from neurorl.schema.messages import as_names, require_count
 
 FEWEST_SESSIONS, MAX_SESSIONS = 4, 10_000
 _ENOUGH_PAIRINGS = 100
@@ -42,9 +43,9 @@ def permutation_test(
 
     covariates: columns, such as `reward`, that are first regressed out of both within a session.
     """
-    names = [regressors] if isinstance(regressors, str) else list(regressors)
-    covariates = [covariates] if isinstance(covariates, str) else covariates
-    require_resamples("n_permutations", n_permutations)
+    names = as_names(regressors)
+    covariates = as_names(covariates)
+    require_count("n_permutations", n_permutations, most=MAX_RESAMPLES)
     values, order = columns_of(trials, [signal, *names, *covariates]), order_column(trials)
     positions = columns_of(trials, [order])[:, 0] if order else np.arange(len(trials))
     complete = np.isfinite(values).all(axis=1)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl.evaluation.checks import MAX_RESAMPLES
 from neurorl.readouts.nuisance import LONGEST_STRETCH, drift_basis
-from neurorl.recordings.familywise import over_animals, require_resamples
+from neurorl.recordings.familywise import over_animals
 from neurorl.recordings.sessions import columns_of, order_column, sessions_of
-from neurorl.schema.messages import listing
+from neurorl.schema.messages import as_names, listing, require_count
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,10 +68,10 @@ def regress(
         default `trial`, else `time`. Without one a session gets only an offset, since the rows may
         be sorted by condition.
     """
-    names = list(dict.fromkeys([regressors] if isinstance(regressors, str) else regressors))
+    names = as_names(regressors)
     if not isinstance(trials, pd.DataFrame) or not names:
         raise ValueError("Call regress(trials, signal, regressors), with at least one regressor.")
-    require_resamples("n_resamples", n_resamples)
+    require_count("n_resamples", n_resamples, most=MAX_RESAMPLES)
     y, time = _signal(trials, signal, time)
     order = order or order_column(trials)
     x = columns_of(trials, [*names, *([order] if order else [])])

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.columns import numbers_of, require_filled
-from neurorl.schema.labels import codes_of, sorted_labels
-from neurorl.schema.messages import require_column
+from neurorl.schema.columns import numbers_of, require_column
+from neurorl.schema.order import coded
 
 
 def order_column(trials: pd.DataFrame) -> str | None:
@@ -22,15 +21,8 @@ def columns_of(trials: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
 
 def sessions_of(trials: pd.DataFrame) -> Iterator[tuple[Any, np.ndarray]]:
     """Each session's subject and the positions of its rows, in order of subject."""
-    (subjects, subject), (sessions, session) = (_coded(trials, x) for x in ("subject", "session"))
+    (subjects, subject), (sessions, session) = (coded(trials, x) for x in ("subject", "session"))
     key = subject * len(sessions) + session
     order = np.argsort(key, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(key[order])) + 1) if len(key) else ():
         yield subjects[subject[rows[0]]], rows
-
-
-def _coded(trials: pd.DataFrame, name: str) -> tuple[list[Any], np.ndarray]:
-    if name not in trials:
-        return [1], np.zeros(len(trials), int)
-    require_filled(values := require_column(trials, name), f"Give every row its {name}.")
-    return (labels := sorted_labels(values)), codes_of(values, labels)

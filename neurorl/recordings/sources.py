@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.io import nwb
+from neurorl.io import nwb_series as nwb
 from neurorl.io.ppd import read_ppd
 from neurorl.io.table import read_table
 from neurorl.recordings import clock
-from neurorl.schema.columns import numbers_of, require_filled
-from neurorl.schema.messages import listing, require_column, require_known
+from neurorl.schema.columns import numbers_of, require_column, require_filled
+from neurorl.schema.messages import listing, require_known
 
 Source = Any  # a path, a DataFrame or a pynapple object
 _COLUMNS = ("time", "signal", "control", "control_time", "unit")

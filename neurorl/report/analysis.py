@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from neurorl.api.analysis import Analysis
-from neurorl.api.compare import for_reading
+from neurorl.api.comparison import for_reading
 from neurorl.api.fit_result import Fit
 from neurorl.api.replay import replay_dataset
 from neurorl.fitting.predictive import can_yoke
-from neurorl.io.output import write_csv
+from neurorl.io.spreadsheet import write_csv
 from neurorl.plots.behaviour import plot_learning, plot_stays
 from neurorl.plots.comparison import height_for
 from neurorl.plots.parameters import plot_parameters

@@ -10,10 +10,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from neurorl import evaluation
-from neurorl.api.compare import Comparison, for_reading
+from neurorl.api.comparison import Comparison, for_reading
 from neurorl.evaluation.checks import Seed
 from neurorl.evaluation.percentiles import MAX_MOVES
-from neurorl.io.output import write_csv
+from neurorl.io.spreadsheet import write_csv
 from neurorl.plots import comparison as plots
 from neurorl.plots.curves import plot_curves, plot_profiles
 from neurorl.plots.style import styled

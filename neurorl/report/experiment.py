@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from neurorl.api.experiment import ExperimentResult
 from neurorl.experiments.design import Design
-from neurorl.io.output import write_csv
+from neurorl.io.spreadsheet import write_csv
 from neurorl.plots import experiments as plots
 from neurorl.plots.comparison import height_for
 from neurorl.plots.style import styled
@@ -74,10 +74,8 @@ def _optional_sections(result: ExperimentResult) -> list[Section]:
             f"Each learner with a range had {tuning.trials} trials of {tuning.method} search on "
             f"each task, with {tuning.runs} runs a trial. The scores above are from other seeds."
         )
-        draw, height = (
-            partial(plots.plot_tuning, result.tuning),
-            result.tuning["algorithm"].nunique(),
-        )
+        draw = partial(plots.plot_tuning, result.tuning)
+        height = result.tuning["algorithm"].nunique()
         figures = _figures(draw, _cases(result.tuning, "task"), height_for(2 * height))
         chosen = result.settings[result.settings["source"] == tuning.method]
         found.append(Section("Tuning", text, figures, chosen.drop(columns="source")))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from neurorl.io.output import write_csv
+from neurorl.io.spreadsheet import write_csv
 from neurorl.plots.recordings import plot_quality
 from neurorl.recordings.alignment import align
 from neurorl.recordings.cleaning import Cleaned

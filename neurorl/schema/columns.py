@@ -3,9 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.messages import listing, rows_of
+from neurorl.schema.messages import listing, rows_of, source_of, suggestion
 
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+
+def require_column(table: pd.DataFrame, name: str, remedy: str = "") -> pd.Series:
+    if name not in table.columns:
+        remedy = remedy or (
+            f"Say which column it is with --column {name}=THEIRS, "
+            f"or columns={{{name!r}: ...}} in read_trials."
+        )
+        raise ValueError(
+            f"{source_of(table)}There is no column {name!r}.{suggestion(name, table.columns)} "
+            f"The columns are: {listing(table.columns, 30)}. {remedy}"
+        )
+    if isinstance(found := table[name], pd.DataFrame):
+        raise ValueError(f"{source_of(table)}Several columns are called {name!r}. Keep one.")
+    return found
 
 
 def require_filled(values: pd.Series, remedy: str) -> None:

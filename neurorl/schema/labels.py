@@ -2,29 +2,21 @@
 
 import re
 import warnings
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.messages import listing, rows_of, source_of
+from neurorl.schema.messages import listing, natural_order, rows_of, source_of
 
 _DIGITS = re.compile(r"(\d+)")
-
-
-def _natural(label: Any) -> tuple[Any, ...]:
-    if isinstance(label, Real):
-        return 0, label
-    parts = _DIGITS.split(str(label))
-    return 1, [int(part) if k % 2 else part.lower() for k, part in enumerate(parts)], str(label)
 
 
 def sorted_labels(values: Any) -> list[Any]:
     """The distinct labels, with "m9" before "m10". Empty cells turn 1 into 1.0; that is undone."""
     found = pd.Series(pd.Series(values).unique()).dropna().tolist()
     whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in found]
-    return sorted(whole, key=_natural)
+    return sorted(whole, key=natural_order)
 
 
 def codes_of(values: pd.Series, labels: Any) -> np.ndarray:
@@ -57,11 +49,11 @@ def session_order(values: pd.Series, matters: bool) -> list[Any]:
     """Sessions by number or date, else as they first appear."""
     seen = pd.Series(values.unique()).tolist()
     if not all(isinstance(label, str) for label in seen):
-        return sorted(seen, key=_natural)
+        return sorted(seen, key=natural_order)
     numbers = [_DIGITS.findall(label) for label in seen]
     alike = len({_DIGITS.sub("0", label.lower()) for label in seen}) == 1
     if alike and all(len(found) < 3 or len(found[0]) == 4 for found in numbers):
-        return sorted(seen, key=_natural)
+        return sorted(seen, key=natural_order)
     orders = {order for day_first in (True, False) if (order := _by_date(seen, day_first))}
     if len(orders) > 1 and matters:
         raise ValueError(

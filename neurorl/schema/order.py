@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.columns import numbers_of, require_filled
+from neurorl.schema.columns import numbers_of, require_column, require_filled
 from neurorl.schema.labels import codes_of, session_order, sorted_labels
-from neurorl.schema.messages import require_column, rows_of
+from neurorl.schema.messages import rows_of
 
 
 class Ordered(NamedTuple):
@@ -27,7 +27,15 @@ def changes(*keys: np.ndarray) -> np.ndarray:
     return found
 
 
-def _codes(table: pd.DataFrame, name: str, order: Callable[..., Any]) -> tuple[Any, np.ndarray]:
+def opens_trial(table: pd.DataFrame) -> np.ndarray:
+    """For each row of an ordered table, whether it is its trial's first."""
+    return changes(*(pd.factorize(table[name])[0] for name in ("subject", "session", "trial")))
+
+
+def coded(
+    table: pd.DataFrame, name: str, order: Callable[..., Any] = sorted_labels
+) -> tuple[Any, np.ndarray]:
+    """The labels of an optional column in order, and each row's place among them."""
     if name not in table.columns:
         return [1], np.zeros(len(table), int)
     values = require_column(table, name)
@@ -38,12 +46,12 @@ def _codes(table: pd.DataFrame, name: str, order: Callable[..., Any]) -> tuple[A
 
 def put_in_order(table: pd.DataFrame, row_per_step: bool, carry_over: bool) -> Ordered:
     """Sort by subject, session, trial, and `step` where a trial has several rows."""
-    subjects, subject = _codes(table, "subject", sorted_labels)
-    session = _codes(table, "session", lambda values: session_order(values, carry_over))[1]
+    subjects, subject = coded(table, "subject")
+    session = coded(table, "session", lambda values: session_order(values, carry_over))[1]
     if carry_over and "session" in table and not pd.api.types.is_numeric_dtype(table["session"]):
         # Names such as "pre" and "post" may come in another order for each subject.
         for rows in pd.Series(subject).groupby(subject).indices.values():
-            session[rows] = _codes(table.iloc[rows], "session", lambda x: session_order(x, True))[1]
+            session[rows] = coded(table.iloc[rows], "session", lambda x: session_order(x, True))[1]
     keys, counters = [subject, session], ["trial", "step"] if row_per_step else ["trial"]
     if row_per_step:
         require_column(table, "trial")
@@ -57,12 +65,10 @@ def put_in_order(table: pd.DataFrame, row_per_step: bool, carry_over: bool) -> O
     if counters[-1] in table.columns and not (fresh := changes(*keys)).all():
         repeated = ~fresh | np.append(~fresh[1:], False)
         absent = " or ".join(name for name in ("subject", "session") if name not in table.columns)
-        remedy = f"If the rows belong to different {absent}s, name that column; else r" * bool(
-            absent
-        )
+        hint = f" If the rows belong to different {absent}s, name that column." if absent else ""
         raise ValueError(
             f"Column {counters[-1]!r} repeats a number within a session, in "
-            f"{rows_of(table, repeated)}. {remedy or 'R'}emove the duplicates or renumber them."
+            f"{rows_of(table, repeated)}. Remove the duplicates or renumber them.{hint}"
         )
     opens = changes(*keys[:2])
     session = np.cumsum(opens) - 1

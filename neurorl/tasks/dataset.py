@@ -18,9 +18,9 @@ from neurorl.engine.world import (
     read_steps,
     row_dtype,
 )
-from neurorl.schema.columns import numbers_of, require_filled, truths_of
+from neurorl.schema.columns import numbers_of, require_column, require_filled, truths_of
 from neurorl.schema.labels import codes_of
-from neurorl.schema.messages import listing, require_column, rows_of, source_of
+from neurorl.schema.messages import listing, rows_of, source_of
 from neurorl.schema.order import changes, put_in_order
 from neurorl.tasks.step_table import StepTable, holds_steps
 from neurorl.tasks.tables import steps_at

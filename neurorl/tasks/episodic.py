@@ -8,7 +8,7 @@ import pandas as pd
 from neurorl.engine import END, Column, Task
 from neurorl.schema.labels import codes_of
 from neurorl.schema.messages import listing, require_count, rows_of
-from neurorl.schema.order import changes
+from neurorl.schema.order import opens_trial
 
 MAX_STATES, MAX_EPISODE = 2_000_000, 10_000_000
 
@@ -24,8 +24,7 @@ class Episodic(Task):
 
     def __init__(self, n_states: int, actions: Sequence[Any], max_steps: int) -> None:
         check_size(n_states)
-        if require_count("max_steps", max_steps) > MAX_EPISODE:
-            raise ValueError(f"max_steps must be at most {MAX_EPISODE:,}; got {max_steps:,}.")
+        require_count("max_steps", max_steps, most=MAX_EPISODE)
         self.states, self.n_actions, self.max_steps = range(n_states), len(actions), max_steps
         self.columns = {
             "state": Column(self.states),
@@ -39,7 +38,7 @@ class Episodic(Task):
         return dict.fromkeys(self.states, "choice")
 
     def for_table(self, trials: pd.DataFrame) -> Task:
-        opens = changes(*(pd.factorize(trials[k])[0] for k in ("subject", "session", "trial")))
+        opens = opens_trial(trials)
         last = np.roll(opens, -1)
         task = copy.copy(self)
         # The table says where its trials end.

@@ -52,8 +52,7 @@ class PredatorPrey(ModularTask):
         safe_reward: float = 0.5,
         reward_noise: float = 0.0,
     ) -> None:
-        if require_count("size", size, least=2) > LARGEST_GRID:
-            raise ValueError(f"size must be at most {LARGEST_GRID}; got {size}.")
+        require_count("size", size, 2, LARGEST_GRID)
         total = require_count("n_foods", n_foods, 0) + require_count("n_predators", n_predators, 0)
         require_count("n_foods + n_predators", total)
         n_active = require_count("n_active", min(4, total) if n_active is None else n_active)
@@ -157,10 +156,8 @@ class PredatorPrey(ModularTask):
             _write_places(t, trial)
             _move(t, trial, action)
         for k in range(len(t.features)):
-            east, north = (
-                trial.next_object_x[k] - trial.next_x,
-                trial.next_object_y[k] - trial.next_y,
-            )
+            east = trial.next_object_x[k] - trial.next_x
+            north = trial.next_object_y[k] - trial.next_y
             t.features[k] = _feature(t, trial.module[k], east, north)
             t.earners[k] = _feature(t, trial.module[k], 0, 0) if trial.contact[k] else t.features[k]
         return FIELD, trial.reward, OUTCOME

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.columns import numbers_of, require_filled
+from neurorl.schema.columns import numbers_of, require_column, require_filled
 from neurorl.schema.labels import sorted_labels
-from neurorl.schema.messages import listing, require_column, rows_of, source_of
-from neurorl.schema.order import changes
+from neurorl.schema.messages import listing, rows_of, source_of
+from neurorl.schema.order import changes, opens_trial
 
 LARGEST_GRID = 200
 
@@ -22,7 +22,7 @@ def fitted_to_table(task: Any, trials: pd.DataFrame) -> Any:
     places = ["x", "y", *(f"object_{axis}_{k}" for k in objects for axis in "xy")]
     for name in [*modules, *places, *(f"next_{name}" for name in places)]:
         require_filled(require_column(trials, name), "Every step needs it.")
-    opens = changes(*(pd.factorize(trials[key])[0] for key in ("subject", "session", "trial")))
+    opens = opens_trial(trials)
     _check_modules(trials, modules, opens)
     task = copy.copy(task)
     task.is_read = True

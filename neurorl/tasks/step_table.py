@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 
 from neurorl.engine import END, Column, Response, Task, Trial, Variables
-from neurorl.schema.columns import require_filled
+from neurorl.schema.columns import require_column, require_filled
 from neurorl.schema.labels import codes_of, sorted_labels
-from neurorl.schema.messages import require_column, rows_of
-from neurorl.schema.order import changes
+from neurorl.schema.messages import rows_of
+from neurorl.schema.order import opens_trial
 from neurorl.tasks.tables import BETWEEN_TRIALS, OPTION_SEPARATOR
 
 
@@ -32,7 +32,7 @@ class StepTable(Task):
         self.name, self.frees, self.defaults = like.name, like.frees, like.defaults
         for name in ("state", "event"):
             require_filled(require_column(steps, name), f"Give every step its {name}.")
-        opens = changes(*(pd.factorize(steps[name])[0] for name in ("subject", "session", "trial")))
+        opens = opens_trial(steps)
         following = steps["state"].astype(object).shift(-1).mask(np.append(opens[1:], True))
         if "next_state" in steps.columns:
             following = following.fillna(steps["next_state"].astype(object))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer
-from neurorl.engine.tape import ENDS, FREE, RESTART, Tape
+from neurorl.engine.tape import FREE, RESTART, Tape
 from neurorl.schema.order import changes
 
 _DONORS = 6  # fewer would repeat outcomes, and more would blur reversals
@@ -36,16 +36,13 @@ class Yoked(Task):
     def transitions(self) -> np.ndarray:
         return self._like.transitions()
 
-    def first_steps(self) -> np.ndarray:
-        return np.flatnonzero(np.append(True, self._tape.has(ENDS)[:-1]))
-
     def stretches(self) -> np.ndarray:
         """The number of trials between one restart of learning and the next."""
-        restarts = np.flatnonzero(self._tape.has(RESTART)[self.first_steps()])
-        return np.diff(restarts, append=len(self.first_steps()))
+        restarts = self._tape.has(RESTART)[self._tape.first_steps()]
+        return np.diff(np.flatnonzero(restarts), append=len(restarts))
 
     def variables(self) -> dict[str, Any]:
-        tape, n, first = self._tape, self._tape.n_steps, self.first_steps()
+        tape, n, first = self._tape, self._tape.n_steps, self._tape.first_steps()
         state, step = tape.state.astype(int), np.arange(n)
         keys = np.sort((state * self.n_actions + tape.action) * n + step)
         wanted = (state[:, None] * self.n_actions + np.arange(self.n_actions)) * n

@@ -85,7 +85,7 @@ def test_one_animal_without_a_signal_gets_estimates_but_no_verdict(command, tmp_
         (
             lambda x: x.assign(trial=x["trial"].mask(x.index == 3, 1)),
             [],
-            ["lines 2, 5 of", "'trial'"],
+            ["lines 2 and 5 of", "'trial'"],
         ),
         (lambda x: x[:0], [], ["mice.csv", "no rows"]),
         (lambda x: x, ["--learner", "qlearning"], ["Did you mean 'q_learning'"]),

@@ -119,7 +119,7 @@ def test_the_command_writes_tables_and_a_report_and_keeps_experiments_apart(tmp_
     before = (out / "scores.csv").read_bytes()
     path.write_text(FILE)
     code, _, errors = command("simulate", path, "--out", out)
-    assert code == 1 and "what has changed: tuning, sensitivity, learners.sarsa" in errors
+    assert code == 1 and "what has changed: tuning, sensitivity and learners.sarsa" in errors
     assert (out / "scores.csv").read_bytes() == before
     assert command("simulate", path, "--out", out, "--overwrite")[0] == 0
     assert not (out / "tuning.csv").exists()

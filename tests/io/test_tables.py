@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 import neurorl as nrl
-from neurorl.io.output import results_folder, write_csv, write_run
+from neurorl.io.output import results_folder
+from neurorl.io.provenance import write_run
+from neurorl.io.spreadsheet import write_csv
 from neurorl.io.table import read_table
 
 CLEAN = "subject,trial,choice,reward,da\nMü,1,L,1,0.125\nMü,2,R,0,-1.5\nMü,3,,,\nm2,1,L,1,2.25\n"
@@ -108,7 +110,7 @@ def test_many_files_make_one_data_set(saved, tmp_path):
         ("choice,reward\n0,1,5,5\n", "Line 2 has more cells"),
         ('choice,reward\n0,"1,000"\n', "decimals or thousands"),
         ("choice,reward,Reward \n0,1,1\n", "Several columns"),
-        ("trial,choice,reward\n1,0,1\n1,0,1\n", "repeats a number.*lines 2, 3"),
+        ("trial,choice,reward\n1,0,1\n1,0,1\n", "repeats a number.*lines 2 and 3"),
         (bytes(range(256)), "not a text table"),
     ],
 )

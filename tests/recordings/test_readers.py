@@ -85,7 +85,7 @@ def test_nwb_series_are_scaled_and_timed_as_the_file_says(tmp_path):
         nwb.add_acquisition(pynwb.TimeSeries(name="wheel", data=np.ones((50, 2)), **stamps))
 
     path = write_nwb(tmp_path / "a.nwb", fill)
-    with pytest.raises(ValueError, match="dLight, isosbestic, wheel:0, wheel:1"):
+    with pytest.raises(ValueError, match="dLight, isosbestic, wheel:0 and wheel:1"):
         read_signal(path)
     found = read_signal(path, {"signal": "dLight"})
     assert_allclose(found[["time", "signal"]].dropna().T, [7 + TIME[:50], 3 + np.arange(50) / 2])

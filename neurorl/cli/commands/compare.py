@@ -1,7 +1,10 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from neurorl.cli.pairs import Names, pairs_of
 
 
 def compare(
@@ -13,7 +16,7 @@ def compare(
         "comparison"
     ),
     column: Annotated[
-        list[str] | None, Option(metavar="OURS=THEIRS", help="What the file calls a column.")
+        Names, Option(metavar="OURS=THEIRS", help="What the file calls a column.")
     ] = None,
     test: Annotated[
         str | None,
@@ -39,11 +42,10 @@ def compare(
     seed: Annotated[int, Option(min=0, help="For the bootstrap and permutations.")] = 0,
 ) -> None:
     """Compare algorithms or models from a table of scores."""
-    from contextlib import suppress
 
     from neurorl.api.compare import compare as compare_scores
-    from neurorl.cli.pairs import pairs_of
-    from neurorl.io.output import results_folder, write_run
+    from neurorl.io.output import results_folder
+    from neurorl.io.provenance import write_run
     from neurorl.io.scores import read_reference, read_scores
     from neurorl.report.comparison import write_comparison
 

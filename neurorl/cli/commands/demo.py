@@ -19,11 +19,9 @@ def demo(
     import neurorl as nrl
     from neurorl.cli.analysing import analyse_and_write
 
-    rng, task, params = (
-        np.random.default_rng(seed),
-        nrl.task("cue_choice"),
-        {"alpha": 0.05, "beta": 1.8},
-    )
+    rng = np.random.default_rng(seed)
+    task = nrl.task("cue_choice")
+    params = {"alpha": 0.05, "beta": 1.8}
     sim = nrl.simulate(task, "sarsa", params, n_subjects=15, n_sessions=5, n_trials=200, rng=rng)
     trials = nrl.record(sim, readout="rpe", snr=1.0, rng=rng)
     options = {"signals": {"da_cue": "cue", "da_outcome": "outcome"}}

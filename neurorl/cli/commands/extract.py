@@ -3,9 +3,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from neurorl.cli.pairs import pairs_of
+from neurorl.cli.pairs import Names, pairs_of
 
-Names = list[str] | None
 Span = tuple[float, float]
 
 
@@ -58,7 +57,8 @@ def extract(
     """Reduce raw photometry or spikes to a response for each trial and event."""
     options: dict[str, Any] = dict(locals())
     from neurorl import recordings
-    from neurorl.io.output import results_folder, write_run
+    from neurorl.io.output import results_folder
+    from neurorl.io.provenance import write_run
     from neurorl.recordings.sources import is_spikes
     from neurorl.report.extraction import describe, write_extraction
 

@@ -3,10 +3,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from neurorl.cli.pairs import pairs_of
+from neurorl.cli.pairs import Names, pairs_of
 from neurorl.cli.workers import Jobs, Scheduler, workers
-
-Names = list[str] | None
 
 
 def fit(

@@ -19,7 +19,8 @@ def simulate(
 ) -> None:
     """Run learners on tasks over many seeds, and compare them."""
     from neurorl.api.experiment import run_experiment
-    from neurorl.io.output import results_folder, write_run
+    from neurorl.io.output import results_folder
+    from neurorl.io.provenance import write_run
     from neurorl.report.experiment import write_experiment
 
     if out.is_file():
