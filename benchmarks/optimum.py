@@ -44,7 +44,7 @@ def synthetic(task, n_trials, rng):
 def heights(trials, learner, **options):
     """What the fit maximised, less a constant: the choices' and the signals' log-likelihoods."""
     fit = nrl.fit(trials, learner, **options)
-    freedom = {s.label: s.signals.freedom / max(len(s.recorded), 1) for s in fit.subjects}
+    freedom = {s.label: s.signals.freedom.sum() / max(len(s.recorded), 1) for s in fit.subjects}
     gains = -0.5 * fit.signals["subject"].map(freedom) * np.log1p(-fit.signals["r2"].astype(float))
     gain = gains.groupby(fit.signals["subject"]).sum().reindex(fit.table["subject"], fill_value=0)
     return fit.table["loglik"].to_numpy() + gain.to_numpy(float), fit.table["n_starts"].to_numpy()

@@ -36,7 +36,8 @@ def record(
     subject, signals = sim.row_subjects(), {}
     for event in events or sim.task.recorded_events or sim.task.events:
         steps = steps_at(sim.task, tape, event)
-        clean = mix[mix != 0] @ [outputs[names[k]][steps] for k in np.flatnonzero(mix)]
-        signals[f"da_{event}"] = column = np.full(len(subject), np.nan)
-        column[tape.row[steps]] = with_noise(clean, subject[tape.row[steps]], snr, rng)
-    return sim.trials.assign(**{name: pd.Series(x) for name, x in signals.items()})
+        clean: Any = sum(mix[k] * outputs[names[k]][steps] for k in np.flatnonzero(mix))
+        rows, column = tape.row[steps], np.full(len(subject), np.nan)
+        column[rows] = with_noise(clean, subject[rows], snr, rng)
+        signals[f"da_{event}"] = pd.Series(column, copy=False)
+    return sim.trials.assign(**signals)

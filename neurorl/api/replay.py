@@ -9,6 +9,7 @@ from neurorl.api.params import ParamsLike, parameters_by_subject
 from neurorl.engine import Learner
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
+from neurorl.engine.tape import FREE
 from neurorl.tasks.dataset import Dataset, make_dataset
 from neurorl.tasks.tables import steps_table
 
@@ -39,10 +40,13 @@ def replay_dataset(
     """The steps of each subject at its own values. Those of a subject with None have no outputs."""
     example = next((found for found in values if found is not None), {})
     agent = Agent(Model.of(learner, data.task, example))
-    outputs = {name: np.full(data.tape.n_steps, np.nan) for name in [*agent.output_names, "log_p"]}
+    agent.load(data.tape, data.tape.has(FREE), keep=True)
+    outputs = agent.outputs()
     for subject, found in enumerate(values):
-        if found is not None:
+        if found is None:
+            for column in outputs.values():
+                column[data.steps_of(subject)] = np.nan
+        else:
             agent.set(found)
-            for name, column in agent.replay(data.tape_of(subject)).items():
-                outputs[name][data.steps_of(subject)] = column
+            agent.replay(data.steps_of(subject))
     return steps_table(data.task, data.tape, outputs, data.table)

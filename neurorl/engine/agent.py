@@ -16,7 +16,7 @@ from neurorl.engine.memory import Layout
 from neurorl.engine.model import Model, check_value
 from neurorl.engine.parameters import COMMON
 from neurorl.engine.states import FEW
-from neurorl.engine.tape import FREE, Tape, option_lists
+from neurorl.engine.tape import Tape, option_lists
 
 _NOW = np.dtype([("last_choice", np.int64), ("trials_left", np.int64)])
 _kernels: dict[Any, Kernel] = {}
@@ -150,7 +150,8 @@ class Agent:
         run, n_kept = self.run, tape.n_steps * keep
         run["tape"].replace(**tape._asdict())
         run.replace(counted=counted)
-        if keep or run["keep"]:
+        # A fit is done with its outputs before the next load, so it can reuse their memory.
+        if run["outputs"].shape[1] != n_kept or (keep and not self.fitting):
             run.replace(
                 outputs=np.empty((len(self.output_names), n_kept), self.number),
                 log_p=np.empty(0 if self.fitting else n_kept),
@@ -167,11 +168,13 @@ class Agent:
             self._stride *= 4
         return reached
 
-    def replay(self, tape: Tape) -> dict[str, np.ndarray]:
-        """`prediction`, `rpe`, the extras and `log_p` at each step."""
-        self.load(tape, tape.has(FREE), keep=True)
-        position = 0
-        while position < tape.n_steps:
-            position = self.advance(position, tape.n_steps)
-        outputs = dict(zip(self.output_names, self.run["outputs"], strict=True))
-        return outputs | {"log_p": self.run["log_p"]}
+    def replay(self, steps: slice) -> None:
+        """Run through some whole trials of the tape that is in place."""
+        position = steps.start
+        while position < steps.stop:
+            position = self.advance(position, steps.stop)
+
+    def outputs(self) -> dict[str, np.ndarray]:
+        """`prediction`, `rpe`, the extras and `log_p` at each step that has been run and kept."""
+        kept = dict(zip(self.output_names, self.run["outputs"], strict=True))
+        return kept | {"log_p": self.run["log_p"]}

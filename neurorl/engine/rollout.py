@@ -100,9 +100,7 @@ class Rollout:
         self._summed = self._position
 
     def _piece(self) -> Played:
-        run, tape = self.agent.run, self._tape.cut(0, self._position)
-        outputs = dict(zip(self.agent.output_names, run["outputs"], strict=True))
-        outputs["log_p"] = run["log_p"]
+        outputs, tape = self.agent.outputs(), self._tape.cut(0, self._position)
         if self._rows_before:
             tape = tape._replace(row=tape.row + np.uint32(self._rows_before))
         rows = self._rows[: int(self.world.now["row"])]

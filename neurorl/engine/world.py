@@ -198,6 +198,6 @@ def read_steps(task: Task, rows: np.ndarray, marks: np.ndarray) -> Tape:
     world = World(task, drawing=False)
     tape = Tape.empty(len(rows) * (1 if task.row_per_step else task.max_steps) + 1, task.n_active)
     world.load(tape, rows)
-    world.bundle.replace(marks=np.append(marks, OPENS_TRIAL).astype(np.uint8))
+    world.bundle.replace(marks=np.append(marks, np.uint8(OPENS_TRIAL)))
     addresses = world.kernel.address, world.bundle.address
     return tape.cut(0, _read(*addresses, tape, world.now.reshape(1), len(rows)))

@@ -59,8 +59,8 @@ def _bounded_step(
 
 def _quadratic(matrix: np.ndarray, vector: np.ndarray) -> float:
     total = 0.0
-    for k in range(len(vector)):
-        for j in range(len(vector)):
+    for k in range(len(matrix)):
+        for j in range(len(matrix)):
             total += vector[k] * matrix[k, j] * vector[j]
     return total
 
@@ -84,8 +84,18 @@ def _correct(old: Point, new: Point, step: np.ndarray, work: np.ndarray) -> None
                 new.information[k, j] += change
 
 
-def climb(problem: Problem, at: Point, best: Point, best_height: float) -> tuple[float, int]:
-    """Move `at` uphill, until it converges or is plainly on its way to the `best` optimum."""
+def _is_near(point: Point, optimum: Point, work: np.ndarray) -> bool:
+    for k in range(len(point.place)):
+        work[k] = point.place[k] - optimum.place[k]
+        if abs(work[k]) >= _NEAR:
+            return False
+    return _quadratic(optimum.information, work) < _NEAR_ERRORS**2
+
+
+def climb(
+    problem: Problem, at: Point, known: tuple[Point, Point], heights: tuple[float, float]
+) -> tuple[float, int]:
+    """Move `at` uphill, until it converges or is plainly on its way to a `known` optimum."""
     n, radius = len(at.place), 0.25
     ahead, step, pinned, work = new_point(n), np.zeros(n), np.zeros(n), np.zeros((n, n + 1))
     height = evaluate(problem, at)
@@ -103,18 +113,13 @@ def climb(problem: Problem, at: Point, best: Point, best_height: float) -> tuple
         if gain < _TOLERANCE:
             return height, CONVERGED
 
-        if height + 0.8 * gain < best_height + 0.5:
-            distance = 0.0
-            for k in range(n):
-                ahead.place[k] = at.place[k] + step[k] - best.place[k]
-                distance = max(distance, abs(ahead.place[k]))
-            near = distance < _NEAR and _quadratic(best.information, ahead.place) < _NEAR_ERRORS**2
-            if near and height <= best_height:
-                return height, JOINED
-
         for k in range(n):
             moved = at.place[k] + step[k]
             ahead.place[k] = 0.0 if moved < 1e-12 else 1.0 if moved > 1 - 1e-12 else moved
+        for k in range(len(known)):
+            stays_below = height <= heights[k] and height + 0.8 * gain < heights[k] + 0.5
+            if stays_below and _is_near(ahead, known[k], work[0]):
+                return heights[k], JOINED
         reached = evaluate(problem, ahead)
         if reached - height < 0.25 * gain:
             radius = 0.4 * length

@@ -12,6 +12,7 @@ from neurorl.fitting.search import search
 from neurorl.fitting.space import DEFAULT, HIGH, KNEE, LOW, from_cube
 from neurorl.fitting.subjects import NO_SIGNALS, Subject
 from neurorl.readouts.kinds import readout_matrix
+from neurorl.readouts.likelihood import room_for
 from neurorl.readouts.regression import Design
 from neurorl.readouts.signals import Signals
 
@@ -75,6 +76,7 @@ class Fitter:
             self.readout,
             self.signed,
             signals,
+            room_for(signals, len(self.readout), len(self._slots)),
         )
 
     def fit(self, subject: Subject, counted: np.ndarray, signals: Signals) -> Estimate:

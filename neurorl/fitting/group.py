@@ -33,7 +33,7 @@ def describe(fitter: Fitter, subject: Subject, estimate: Estimate) -> Fitted:
     fit_to, problem = fitter.plan.fit_to, ""
     n_choices = int(np.count_nonzero(subject.counted)) * fitter.plan.model.learner.has_policy
     if not (fit_to != "signals" and n_choices) and (
-        fit_to == "choices" or not subject.signals.freedom
+        fit_to == "choices" or not len(subject.signals.start)
     ):
         problem = f"no {'choices or signals' if fit_to == 'both' else fit_to} to fit"
     elif estimate.objective == -np.inf:

@@ -104,7 +104,7 @@ class Contest:
         self, subject: Subject, k: int, models: Mapping[str, Callable[[Signals, int], Design]]
     ) -> Iterator[Row]:
         signal = subject.signals.one(k)
-        baseline, freedom = Design(signal, np.zeros(0)), np.diff(signal.first) - signal.n_terms
+        baseline, freedom = Design(signal, np.zeros(0)), signal.freedom
         # The same folds must count for every model, so this asks enough for the largest.
         needed = len(baseline.rows) + len(np.unique(signal.state)) + 2
         trains = {x: self._in_training(signal, x) for x in np.unique(signal.unit % self.n_folds)}

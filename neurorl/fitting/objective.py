@@ -8,7 +8,7 @@ import numpy as np
 from neurorl.engine.bundle import call
 from neurorl.fitting.priors import log_prior
 from neurorl.fitting.space import from_cube
-from neurorl.readouts.regression import add_signal
+from neurorl.readouts.likelihood import add_signal
 from neurorl.readouts.signals import Signals
 
 
@@ -29,6 +29,7 @@ class Problem(NamedTuple):
     readout: np.ndarray
     signed: bool
     signals: Signals
+    design: np.ndarray
 
 
 class Point(NamedTuple):
@@ -62,6 +63,7 @@ def evaluate(problem: Problem, point: Point) -> float:
             problem.signed,
             problem.signals,
             k,
+            problem.design,
             gradient,
             information,
         )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from neurorl.engine.compiler import compiled
-from neurorl.fitting.climb import CONVERGED, JOINED, climb, copy_point
+from neurorl.fitting.climb import CONVERGED, climb, copy_point
 from neurorl.fitting.objective import Point, Problem, evaluate, new_point
 from neurorl.fitting.space import BLOCK, DEFAULT, to_cube
 
@@ -41,18 +41,22 @@ def search(
     """The best place, its information and height, whether it converged, and of how many starts how
     many reached it. The agent is left as it ran there."""
     n_free = starts.shape[1]
-    at, best = new_point(n_free), new_point(n_free)
+    at, best, other = new_point(n_free), new_point(n_free), new_point(n_free)
+    other_height = -math.inf  # of the last optimum found that is not the best
     top, converged, n_reached, n_started, rivals = -math.inf, False, 0, 0, False
     while n_started < len(starts):
         for k in range(n_free):
             at.place[k] = starts[n_started, k]
-        height, ending = climb(problem, at, best, top)
+        height, ending = climb(problem, at, (best, other), (top, other_height))
         n_started += 1
-        if ending == JOINED or abs(height - top) < _SAME:
+        if abs(height - top) < _SAME:
             n_reached += 1
         else:
             rivals |= abs(height - top) < _HOPELESS
             n_reached = 1 if height > top else n_reached
+            if ending == CONVERGED:
+                copy_point(best if height > top else at, other)
+                other_height = min(height, top)
         if height > top:
             copy_point(at, best)
             top, converged = height, ending == CONVERGED
@@ -73,7 +77,7 @@ def search(
             at.place[k] = idle_place if idle else min(max(best.place[k], _INSIDE), 1 - _INSIDE)
             any_idle |= idle
         if on_bound and (any_idle or idle_place == 0):
-            height, ending = climb(problem, at, best, -math.inf)
+            height, ending = climb(problem, at, (best, other), (-math.inf, -math.inf))
             if height > top + 1e-7:
                 copy_point(at, best)
                 top, converged = height, ending == CONVERGED

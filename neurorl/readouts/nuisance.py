@@ -1,11 +1,23 @@
 """Slow changes within a session, each of which would otherwise pass for a prediction error."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise, starmap
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from neurorl.schema.order import changes
+
 LONGEST_STRETCH = 5000  # observations that share one drift polynomial
+
+
+def stretches_of(unit: np.ndarray) -> Iterator[slice]:
+    """Each run of one unit, cut evenly where it is too long for one polynomial."""
+    for start, stop in pairwise([*np.flatnonzero(changes(unit)).tolist(), len(unit)]):
+        n_parts = -(-(stop - start) // LONGEST_STRETCH)
+        edges = (start + k * (stop - start) // n_parts for k in range(n_parts + 1))
+        yield from starmap(slice, pairwise(edges))
 
 
 def drift_basis(positions: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl.evaluation.checks import MAX_RESAMPLES
-from neurorl.readouts.nuisance import LONGEST_STRETCH, drift_basis
+from neurorl.readouts.nuisance import drift_basis, stretches_of
 from neurorl.recordings.familywise import over_animals
 from neurorl.recordings.sessions import columns_of, order_column, sessions_of
 from neurorl.schema.messages import as_names, listing, require_count
@@ -151,7 +151,8 @@ def _without_drift(values: np.ndarray, positions: np.ndarray | None) -> np.ndarr
                 "A trial's number or time repeats within a session. Give one row a trial, with "
                 "its subject and session."
             )
-        for rows in np.array_split(np.argsort(positions), -(-len(values) // LONGEST_STRETCH)):
+        order = np.argsort(positions)
+        for rows in (order[part] for part in stretches_of(np.zeros(len(order)))):
             basis = drift_basis(positions[rows])
             flat[rows] -= basis.T @ (basis @ flat[rows])
     return flat

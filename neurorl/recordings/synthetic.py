@@ -11,7 +11,7 @@ def with_noise(
     A response that does not vary has no scale, and gets noise of variance 1 / snr.
     """
     counts = np.maximum(np.bincount(groups), 1)
-    deviation = clean - (np.bincount(groups, clean) / counts)[groups]
-    variance = np.bincount(groups, deviation**2) / counts
-    variance[variance <= 1e-20 * np.bincount(groups, clean**2) / counts] = 1.0
-    return clean + np.sqrt(variance / snr)[groups] * rng.standard_normal(len(clean))
+    mean = np.bincount(groups, clean) / counts
+    variance = np.bincount(groups, (mean[groups] - clean) ** 2) / counts
+    variance[variance <= 1e-20 * mean**2] = 1.0
+    return rng.standard_normal(len(clean)) * np.sqrt(variance / snr)[groups] + clean

@@ -18,18 +18,18 @@ class Ordered(NamedTuple):
     session: np.ndarray  # counts up through the whole table
 
 
-def changes(*keys: np.ndarray) -> np.ndarray:
+def changes(*keys: Any) -> np.ndarray:
     """True at the first row, and wherever any key differs from the row before."""
     found = np.zeros(len(keys[0]), bool)
     found[:1] = True
     for key in keys:
-        found[1:] |= key[1:] != key[:-1]
+        found[1:] |= np.asarray(key[1:] != key[:-1], bool)
     return found
 
 
 def opens_trial(table: pd.DataFrame) -> np.ndarray:
     """For each row of an ordered table, whether it is its trial's first."""
-    return changes(*(pd.factorize(table[name])[0] for name in ("subject", "session", "trial")))
+    return changes(*(table[name].array for name in ("subject", "session", "trial")))
 
 
 def coded(
@@ -40,8 +40,9 @@ def coded(
         return [1], np.zeros(len(table), int)
     values = require_column(table, name)
     require_filled(values, f"Give every row its {name}.")
-    labels = order(values)
-    return labels, codes_of(values, labels)
+    firsts = np.flatnonzero(changes(values.array))  # labels come in long runs
+    labels = order(heads := values.iloc[firsts])
+    return labels, codes_of(heads, labels).repeat(np.diff(firsts, append=len(values)))
 
 
 def put_in_order(table: pd.DataFrame, row_per_step: bool, carry_over: bool) -> Ordered:
@@ -71,10 +72,11 @@ def put_in_order(table: pd.DataFrame, row_per_step: bool, carry_over: bool) -> O
             f"{rows_of(table, repeated)}. Remove the duplicates or renumber them.{hint}"
         )
     opens = changes(*keys[:2])
-    session = np.cumsum(opens) - 1
+    firsts = np.flatnonzero(opens)
+    session = np.arange(len(firsts)).repeat(np.diff(firsts, append=len(opens)))
     added: dict[str, Any] = {name: 1 for name in ("subject", "session") if name not in table}
     if "trial" not in table.columns:
-        added["trial"] = np.arange(1, len(table) + 1) - np.flatnonzero(opens)[session]
+        added["trial"] = np.arange(1, len(table) + 1) - firsts[session]
     return Ordered(table.assign(**added), subjects, keys[0], session)
 
 

@@ -79,7 +79,7 @@ def make_dataset(
     table, subjects, subject, session = put_in_order(
         trials, of_steps or task.row_per_step, carry_over
     )
-    opens_trial, n_missed = changes(session, numbers_of(table["trial"])), 0
+    opens_trial, n_missed = changes(session, table["trial"].array), 0
     if not of_steps and (missed := _missed(table, task, opens_trial)).any():
         if missed.all():
             raise ValueError(f"{source_of(table)}No trial is complete: each has an empty choice.")

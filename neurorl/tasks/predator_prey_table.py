@@ -37,7 +37,7 @@ def fitted_to_table(task: Any, trials: pd.DataFrame) -> Any:
 
 def _check_modules(trials: pd.DataFrame, modules: list[str], opens: np.ndarray) -> None:
     for name in modules:
-        if (swapped := changes(pd.factorize(trials[name])[0]) & ~opens).any():
+        if (swapped := changes(trials[name].array) & ~opens).any():
             raise ValueError(
                 f"Column {name!r} changes within a trial, in {rows_of(trials, swapped)}. "
                 "Start a new trial wherever the objects change."
