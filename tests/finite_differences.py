@@ -22,7 +22,9 @@ def assert_gradients_agree(task, learner, params):
         sides = []
         for shift in (1e-7, -1e-7):
             plain.set(params | {name: params[name] + shift})
-            found = plain.replay(data.tape)
+            plain.load(data.tape, data.scored_choices(), keep=True)
+            plain.replay(data.steps_of(0))
+            found = plain.outputs()
             sides.append(np.append(found["rpe"], np.nansum(found["log_p"])))
         exact = np.append(agent.run["outputs"][1], agent.run["loglik"])["partials"][:, lane]
         assert_allclose(exact, (sides[0] - sides[1]) / 2e-7, rtol=1e-5, atol=1e-5, err_msg=name)

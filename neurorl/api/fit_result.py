@@ -14,7 +14,7 @@ from neurorl.fitting.hierarchy import Hierarchy
 from neurorl.fitting.plan import Plan
 from neurorl.fitting.predictive import can_yoke, play_own_sessions
 from neurorl.fitting.subjects import Subject
-from neurorl.schema.messages import require_known
+from neurorl.schema.messages import require_count, require_known
 from neurorl.tasks.dataset import Dataset, make_dataset
 
 
@@ -123,7 +123,9 @@ class Fit(Shown):
     def check(self, n_repeats: int = 5, rng: Any = 0) -> pd.DataFrame:
         """Stay probabilities and learning curves of the `animals`, and of the simulated `model`."""
         keys = ["subject", "measure", "condition"]
-        streams = np.random.default_rng(rng).spawn(n_repeats)
+        streams = np.random.default_rng(rng).spawn(
+            require_count("n_repeats", n_repeats, most=10_000)
+        )
         made = [behaviour(make_dataset(self.simulate(x), self.data.task)) for x in streams]
         model = pd.concat(made).groupby(keys, sort=False)["value"].mean().rename("model")
         return behaviour(self.data).rename(columns={"value": "animals"}).join(model, on=keys)

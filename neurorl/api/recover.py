@@ -21,6 +21,7 @@ from neurorl.schema.messages import as_names, require_count, require_known
 from neurorl.schema.order import changes
 from neurorl.tasks.dataset import make_dataset
 
+MAX_DATASETS = 100_000
 _TIED = 1e-6
 
 
@@ -134,7 +135,9 @@ def recover(
     else:
         counts = _own_counts(trials, world)
     study = _Study(world, rules, ranges, counts, as_names(free), snr, readout)
-    seeds = np.random.default_rng(rng).integers(2**63, size=require_count("n_datasets", n_datasets))
+    seeds = np.random.default_rng(rng).integers(
+        2**63, size=require_count("n_datasets", n_datasets, most=MAX_DATASETS)
+    )
     jobs = [(name, k + 1, seed) for name in rules for k, seed in enumerate(seeds)]
     results = spread(partial(_run_batch, study), jobs, n_jobs, "Recovering")
     true = pd.Index([job[0] for job in jobs], name="true")

@@ -9,10 +9,12 @@ from neurorl.api.params import ParamsLike, as_table, parameters_by_subject
 from neurorl.api.simulation import Simulation
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
-from neurorl.engine.rollout import Rollout
+from neurorl.engine.rollout import KEEP_FEWER, Rollout
+from neurorl.engine.tape import require_room
 from neurorl.schema.messages import require_count
+from neurorl.tasks.episodic import Episodic
 
-MAX_TRIALS = 200_000_000
+MAX_TRIALS, MAX_SUBJECTS = 200_000_000, 1_000_000
 
 
 def simulate(
@@ -36,17 +38,17 @@ def simulate(
     """
     world, rule = tasks.task(task), learners.learner(learner)
     if isinstance(params := as_table(params), pd.DataFrame):
-        params, n_subjects = (
-            params.drop(columns="subject", errors="ignore"),
-            n_subjects or len(params),
-        )
+        n_subjects = n_subjects or len(params)
+        params = params.drop(columns="subject", errors="ignore")
     shape = (
-        require_count("n_subjects", 1 if n_subjects is None else n_subjects),
+        require_count("n_subjects", 1 if n_subjects is None else n_subjects, most=MAX_SUBJECTS),
         require_count("n_sessions", n_sessions),
         require_count("n_trials", n_trials),
     )
     if (total := shape[0] * n_sessions * n_trials) > MAX_TRIALS:
         raise ValueError(f"{total:,} trials exceed the limit of {MAX_TRIALS:,}. Simulate in parts.")
+    if keep_steps and not isinstance(world, Episodic):  # whose trials may be far shorter
+        require_room(total * world.max_steps, KEEP_FEWER)
     subjects = range(1, shape[0] + 1)
     values = parameters_by_subject(params, subjects, rule, world)
     agent = Agent(Model.of(rule, world, values[0]))

@@ -24,6 +24,9 @@ LEARNERS = ("sarsa", "q_learning", "actor_critic")
 READOUTS = ("rpe", "value", "mixture")
 
 
+MAX_FOLDS = 10_000
+
+
 class Study:
     """The options are described in `fit`."""
 
@@ -111,7 +114,9 @@ class Study:
         on_signals = {
             f"{name}:{kind}": self.plan(name, kind) for name in self.plans for kind in kinds
         }
-        scores = self.contest(on_choices, on_signals, n_folds=require_count("n_folds", n_folds, 2))
+        scores = self.contest(
+            on_choices, on_signals, n_folds=require_count("n_folds", n_folds, 2, MAX_FOLDS)
+        )
         if scores.empty:
             raise ValueError("No subject has enough scored trials to hold some of them out.")
         for target in [CHOICES] * bool(on_choices) + list(self.signals):

@@ -6,10 +6,11 @@ import numpy as np
 
 from neurorl.engine.agent import Agent
 from neurorl.engine.compiler import compiled
-from neurorl.engine.tape import ENDS, Tape
+from neurorl.engine.tape import ENDS, Tape, require_room
 from neurorl.engine.world import World
 
 UNLIMITED = 2**62
+KEEP_FEWER = "Simulate in parts, or with keep_steps=False."
 _REUSED_STEPS, _LARGEST_PIECE = 2**14, 2**25
 
 
@@ -109,6 +110,7 @@ class Rollout:
     def _flush(self) -> None:
         self._sum_episodes()
         if self.keeps_steps:
+            require_room(self.n_steps, KEEP_FEWER)
             self._pieces.append(self._piece())
         self._rows_before += int(self.world.now["row"])
         self.world.now["row"] = self._position = self._summed = 0

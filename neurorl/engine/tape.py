@@ -15,6 +15,9 @@ ENDS = TERMINAL | TRUNCATED
 STATE, NEXT_STATE, EARNERS = range(3)
 
 
+MAX_STEPS = 250_000_000  # held at once: about 13 GB with a learner's outputs
+
+
 class Tape(NamedTuple):
     """One entry for each step. END is stored as the number of states."""
 
@@ -77,3 +80,10 @@ def option_lists(available: np.ndarray) -> dict[str, np.ndarray]:
         "options": np.argsort(~offered, axis=1, kind="stable").astype(np.uint32, order="C"),
         "n_options": offered.sum(axis=1).astype(np.uint32),
     }
+
+
+def require_room(n_steps: int, remedy: str) -> None:
+    if n_steps > MAX_STEPS:
+        raise ValueError(
+            f"That needs room for {n_steps:,} steps; the limit is {MAX_STEPS:,}. {remedy}"
+        )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl.engine.catalogue import hook_of
+from neurorl.engine.tape import Tape
 
 END = -1  # the state between trials, whose value is pinned at 0
 Variables = Any  # `t`
@@ -102,3 +103,6 @@ class Task:
     def for_table(self, trials: pd.DataFrame) -> "Task":
         """This task with the labels and sizes that a table's completed trials call for."""
         return self
+
+    def check_steps(self, trials: pd.DataFrame, tape: Tape) -> None:
+        """Refuse a table whose steps could not be learnt from."""

@@ -193,10 +193,14 @@ class World:
             array[...] = initial
 
 
+def most_steps(task: Task, n_rows: int) -> int:
+    return n_rows * (1 if task.row_per_step else task.max_steps)
+
+
 def read_steps(task: Task, rows: np.ndarray, marks: np.ndarray) -> Tape:
     """The steps of a table of completed trials, given as `row_dtype` records and their marks."""
     world = World(task, drawing=False)
-    tape = Tape.empty(len(rows) * (1 if task.row_per_step else task.max_steps) + 1, task.n_active)
+    tape = Tape.empty(most_steps(task, len(rows)) + 1, task.n_active)
     world.load(tape, rows)
     world.bundle.replace(marks=np.append(marks, np.uint8(OPENS_TRIAL)))
     addresses = world.kernel.address, world.bundle.address

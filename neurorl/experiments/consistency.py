@@ -11,7 +11,7 @@ from neurorl.experiments.places import Misplaced, at
 from neurorl.experiments.stopping import new_test
 from neurorl.schema.extras import import_extra
 
-MAX_CURVE_POINTS = 100_000_000
+MAX_CURVE_POINTS, MAX_TOTAL = 100_000_000, 10**13
 
 
 def check_together(design: Design, entrants: list[Entrant], arenas: list[Arena]) -> None:
@@ -27,6 +27,7 @@ def check_together(design: Design, entrants: list[Entrant], arenas: list[Arena])
     if design.score == "training" and design.evaluation.measure == "rpe":
         raise Misplaced('This needs score = "evaluation".', "evaluation", "measure")
     _check_ranges(design, entrants)
+    _check_total(design, entrants, arenas)
     for arena in arenas:
         with at("tasks", arena.name, design.unit):
             _check_budget(design, arena)
@@ -39,6 +40,21 @@ def check_together(design: Design, entrants: list[Entrant], arenas: list[Arena])
             raise Misplaced(message, "adastop", "batch")
         with at("adastop"):
             new_test(design, entrants, arenas[0])
+
+
+def _check_total(design: Design, entrants: list[Entrant], arenas: list[Arena]) -> None:
+    n_runs, tuning, sweep = design.runs * len(entrants), design.tuning, design.sensitivity
+    if tuning and tuning.searches:
+        n_runs += tuning.trials * tuning.runs * sum(bool(x.ranges) for x in entrants)
+    if sweep:
+        spans = [span for entrant in entrants for span in entrant.ranges.values()]
+        n_runs += sweep.runs * sum(len(span.levels(sweep.levels)) for span in spans)
+    if (total := n_runs * sum(arena.budget for arena in arenas)) > MAX_TOTAL:
+        raise Misplaced(
+            f"All the runs together have {total:,} {design.unit}; the limit is {MAX_TOTAL:,}, "
+            "which is days of one core's work. Use fewer runs, or a smaller budget.",
+            design.unit,
+        )
 
 
 def _check_ranges(design: Design, entrants: list[Entrant]) -> None:

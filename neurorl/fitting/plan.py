@@ -14,6 +14,7 @@ from neurorl.fitting.space import Space
 from neurorl.schema.messages import listing, require_count, require_known
 
 FIT_TO = ("both", "choices", "signals")
+MAX_STARTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Plan:
                 declared, low=low, high=high, unit=0, limits=declared.valid
             )
         count = most_starts(len(model.free)) if n_starts is None else n_starts
-        starts = space_of(model).starts(require_count("n_starts", count), rng)
+        starts = space_of(model).starts(require_count("n_starts", count, most=MAX_STARTS), rng)
         return cls(model, prior.prior_table(priors or {}, model.free), starts, n_starts is not None)
 
     def aimed_at(self, fit_to: str, readout: str, sign: str, has_choices: bool) -> "Plan":

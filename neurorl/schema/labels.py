@@ -9,6 +9,7 @@ import pandas as pd
 
 from neurorl.schema.messages import listing, natural_order, rows_of, source_of
 
+BIN_IT = "If it is a continuous measure, cut it into a few bins first."
 _DIGITS = re.compile(r"(\d+)")
 
 
@@ -17,6 +18,16 @@ def sorted_labels(values: Any) -> list[Any]:
     found = pd.Series(pd.Series(values).unique()).dropna().tolist()
     whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in found]
     return sorted(whole, key=natural_order)
+
+
+def few_labels(values: pd.Series, most: int, remedy: str = "") -> list[Any]:
+    """The sorted labels of a column that must not be a continuous measure."""
+    if len(distinct := values.dropna().unique()) > most:
+        raise ValueError(
+            f"{source_of(values)}Column {values.name!r} has {len(distinct):,} distinct values; the "
+            f"limit is {most:,}. {BIN_IT} {remedy}".strip()
+        )
+    return sorted_labels(distinct)
 
 
 def codes_of(values: pd.Series, labels: Any) -> np.ndarray:

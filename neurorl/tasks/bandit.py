@@ -5,19 +5,22 @@ import numpy as np
 import pandas as pd
 
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer, uniform
-from neurorl.schema.labels import option_labels, sorted_labels
+from neurorl.engine.tape import RESTART, Tape
+from neurorl.schema.labels import BIN_IT, few_labels, option_labels
 from neurorl.schema.messages import require_count, require_known, source_of
+from neurorl.tasks.episodic import MAX_STATES
 from neurorl.tasks.schedules import as_probabilities, drift
 
 START, CUE, OUTCOME = 0, 0, 1
-FEWEST_VISITS, FEW_STATES = 3, 20
+FEWEST_VISITS, FEW_STATES, MOST_STATES, MOST_ARMS = 3, 20, 1000, 1000
+_MORE_STATES = "If they are all states, say so with --states N, or task('bandit', n_states=N)."
 
 
 class Bandit(Task):
     """A state is shown (event `cue`), then an arm is chosen and pays (event `outcome`).
 
     n_arms, n_states: by default the shape of `probabilities`, else 2 and 1. A table that is read
-        brings its own states.
+        brings its own states; `n_states` is needed only if they are very many or seldom recur.
     probabilities: of a reward of 1, for each arm or states x arms. By default 0.8 for arm k in
         state k, and 0.2 for the others.
     schedule: "fixed"; "reversing", where every `block` trials each arm's probability passes to the
@@ -40,8 +43,12 @@ class Bandit(Task):
         drift_sd: float = 0.05,
     ) -> None:
         shape = (1, 2) if probabilities is None else np.atleast_2d(probabilities).shape
-        n_states = require_count("n_states", shape[0] if n_states is None else n_states)
-        self.n_actions = require_count("n_arms", shape[1] if n_arms is None else n_arms, least=2)
+        self.n_states = n_states = require_count(
+            "n_states", shape[0] if n_states is None else n_states, most=MAX_STATES
+        )
+        self.n_actions = require_count(
+            "n_arms", shape[1] if n_arms is None else n_arms, 2, MOST_ARMS
+        )
         if probabilities is None:
             favoured = np.arange(n_states)[:, None] % self.n_actions == np.arange(self.n_actions)
             probabilities = np.where(favoured, 0.8, 0.2)
@@ -66,16 +73,25 @@ class Bandit(Task):
     def for_table(self, trials: pd.DataFrame) -> Task:
         remedy = "If the task has more arms, say so with --arms N, or task('bandit', n_arms=N)."
         arms = option_labels(trials["choice"], self.n_actions, remedy)
-        states = sorted_labels(trials["state"]) if "state" in trials.columns else [0]
-        if len(states) > max(FEW_STATES, len(trials) / FEWEST_VISITS):
-            raise ValueError(
-                f"{source_of(trials)}Column 'state' has {len(states):,} distinct values in "
-                f"{len(trials):,} trials, and nothing is learnt about a state that does not recur. "
-                "If it is a continuous measure, cut it into a few bins first."
-            )
+        most = max(MOST_STATES, self.n_states)
+        states = (
+            few_labels(trials["state"], most, _MORE_STATES) if "state" in trials.columns else [0]
+        )
         task = copy.copy(self)
         task._label(states, arms, "state" in trials.columns)
         return task
+
+    def check_steps(self, trials: pd.DataFrame, tape: Tape) -> None:
+        if (n_states := len(self.states) - 1) <= max(FEW_STATES, self.n_states):
+            return
+        stretch = np.cumsum(tape.has(RESTART)[tape.first_steps()])
+        met = stretch * len(self.states) + tape.state[tape.state != START]
+        if (visits := len(met) / len(np.unique(met))) < FEWEST_VISITS:
+            raise ValueError(
+                f"{source_of(trials)}Column 'state' has {n_states:,} distinct values, each met "
+                f"{visits:.1f} times before learning restarts, and nothing is learnt about a state "
+                f"that does not recur. {BIN_IT} {_MORE_STATES}"
+            )
 
     def available(self) -> np.ndarray:
         offered = super().available()

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer, uniform
-from neurorl.schema.labels import sorted_labels
+from neurorl.schema.labels import few_labels, sorted_labels
 from neurorl.tasks.schedules import as_probabilities
 
 START, CUE, OUTCOME = 0, 0, 1
+MOST_CUES = 50  # each pair is a state
 
 
 class CueChoice(Task):
@@ -29,8 +30,8 @@ class CueChoice(Task):
 
     def __init__(self, probabilities: Any = (0.25, 0.5, 0.75, 1.0), decisions: float = 0.2) -> None:
         self.probabilities = as_probabilities("probabilities", probabilities)
-        if self.probabilities.ndim != 1 or len(self.probabilities) < 2:
-            raise ValueError(f"probabilities must list at least two cues; got {probabilities}.")
+        if self.probabilities.ndim != 1 or not 2 <= len(self.probabilities) <= MOST_CUES:
+            raise ValueError(f"probabilities must list 2 to {MOST_CUES} cues; got {probabilities}.")
         self.decisions = float(as_probabilities("decisions", decisions))
         self._label(list(range(len(self.probabilities))))
 
@@ -47,7 +48,8 @@ class CueChoice(Task):
 
     def for_table(self, trials: pd.DataFrame) -> Task:
         task = copy.copy(self)
-        task._label(sorted_labels([*sorted_labels(trials["cue"]), *sorted_labels(trials["cue2"])]))
+        cues = [cue for name in ("cue", "cue2") for cue in few_labels(trials[name], MOST_CUES)]
+        task._label(sorted_labels(cues))
         return task
 
     def available(self) -> np.ndarray:

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from neurorl.engine import Task
-from neurorl.engine.tape import FREE, Tape
+from neurorl.engine.tape import FREE, Tape, require_room
 from neurorl.engine.world import (
     FORCED,
     OPENS_SESSION,
     OPENS_TRIAL,
     RESTARTS,
+    most_steps,
     read_steps,
     row_dtype,
 )
@@ -25,6 +26,7 @@ from neurorl.schema.order import changes, put_in_order
 from neurorl.tasks.step_table import StepTable, holds_steps
 from neurorl.tasks.tables import steps_at
 
+_IN_PARTS = "Give a few subjects at a time."
 _MISSED = "If one marks missed trials, name it with --missed LABEL, or missed= in read_trials."
 
 
@@ -74,6 +76,7 @@ def make_dataset(
     if trials.empty:
         raise ValueError("The table of trials has no rows.")
     of_steps = holds_steps(trials)
+    require_room(len(trials), _IN_PARTS)
     for header in () if of_steps else task.headers_read():
         require_column(trials, header)
     table, subjects, subject, session = put_in_order(
@@ -92,8 +95,10 @@ def make_dataset(
     marks |= (changes(subject) if carry_over else opens_session) * np.uint8(RESTARTS)
     if "forced" in table.columns:
         marks |= truths_of(require_column(table, "forced"), if_empty=False) * np.uint8(FORCED)
+    require_room(most_steps(task, len(table)), _IN_PARTS)
     tape = read_steps(task, _encode(table, task), marks)
     _check_offered(table, task, tape)
+    task.check_steps(table, tape)
     first_row = np.searchsorted(subject, np.arange(len(subjects) + 1))
     first_step = np.searchsorted(tape.row, first_row.astype(tape.row.dtype))
     counts = np.ones(len(table), bool)

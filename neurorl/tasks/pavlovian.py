@@ -8,8 +8,8 @@ import pandas as pd
 
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer, uniform
 from neurorl.schema.columns import numbers_of
-from neurorl.schema.labels import codes_of, sorted_labels
-from neurorl.schema.messages import require_count, require_known, rows_of, source_of
+from neurorl.schema.labels import codes_of, few_labels
+from neurorl.schema.messages import require_count, require_known, rows_of
 from neurorl.tasks.schedules import as_probabilities
 
 ON_CUE, ON_WAIT, ON_OUTCOME = range(3)
@@ -107,12 +107,7 @@ class Pavlovian(Task):
         }
 
     def for_table(self, trials: pd.DataFrame) -> Task:
-        labels = sorted_labels(trials["cue"])
-        if len(labels) > MOST_CUES:
-            raise ValueError(
-                f"{source_of(trials)}Column 'cue' has {len(labels):,} distinct values; the limit "
-                f"is {MOST_CUES}. If it is a continuous measure, cut it into a few bins first."
-            )
+        labels = few_labels(trials["cue"], MOST_CUES)
         delays = _by_kind("delay", self.given_delay, [*labels, None], strict=False)
         longest = delays.max()
         if "delay" in trials.columns:

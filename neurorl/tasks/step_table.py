@@ -6,10 +6,12 @@ import pandas as pd
 
 from neurorl.engine import END, Column, Response, Task, Trial, Variables
 from neurorl.schema.columns import require_column, require_filled
-from neurorl.schema.labels import codes_of, sorted_labels
+from neurorl.schema.labels import codes_of, few_labels, sorted_labels
 from neurorl.schema.messages import rows_of
 from neurorl.schema.order import opens_trial
 from neurorl.tasks.tables import BETWEEN_TRIALS, OPTION_SEPARATOR
+
+MOST_LABELS = 1000
 
 
 def holds_steps(table: pd.DataFrame) -> bool:
@@ -36,9 +38,13 @@ class StepTable(Task):
         following = steps["state"].astype(object).shift(-1).mask(np.append(opens[1:], True))
         if "next_state" in steps.columns:
             following = following.fillna(steps["next_state"].astype(object))
+        if steps["state"].dtype.kind == "f" and (steps["state"] % 1).any():
+            few_labels(
+                steps["state"], MOST_LABELS
+            )  # whole numbers may be the cells of a large maze
         named = sorted_labels([*sorted_labels(steps["state"]), *sorted_labels(following)])
         self.states = [state for state in named if state != BETWEEN_TRIALS]
-        self.events = sorted_labels(steps["event"])
+        self.events = few_labels(steps["event"], MOST_LABELS)
         self._state = np.maximum(codes_of(steps["state"], self.states), END)
         self._next_state = np.maximum(codes_of(following, self.states), END)
         self._offered, actions = self._offers(steps)
@@ -55,7 +61,10 @@ class StepTable(Task):
         }
 
     def _offers(self, steps: pd.DataFrame) -> tuple[dict[int, list[int]], list[Any]]:
-        actions, chosen = sorted_labels(steps["action"]), steps["action"].notna().to_numpy()
+        actions, chosen = (
+            few_labels(steps["action"], MOST_LABELS),
+            steps["action"].notna().to_numpy(),
+        )
         if "options" not in steps.columns:
             return {state: [*range(len(actions))] for state in set(self._state[chosen])}, actions
         lists = steps["options"][chosen].astype("str").groupby(self._state[chosen]).unique()

@@ -161,6 +161,13 @@ def test_doubtful_estimates_are_named_and_one_bad_subject_sinks_no_other():
     assert set(fit.steps["subject"]) == {1, 3, 4}
 
 
+def test_subjects_with_unequal_trial_counts_get_the_fits_that_they_get_alone():
+    trials = simulated(3, n_sessions=2).query("trial <= 60 * subject - 25 * session")
+    alone = pd.concat([fitted(rows) for _, rows in trials.groupby("subject")], ignore_index=True)
+    pd.testing.assert_frame_equal(fitted(trials), alone)
+    assert alone["n_choices"].tolist() == [45, 165, 285]
+
+
 def test_workers_do_not_change_results():
     trials = simulated(9)
     pd.testing.assert_frame_equal(fitted(trials, n_jobs=2), fitted(trials, n_jobs=1))
@@ -195,6 +202,7 @@ def test_lmfit_parameters_go_in_and_come_out():
             {},
             "'reward' is empty in row 7",
         ),
+        (lambda x: x.assign(reward=x["reward"].map({0: "loss", 1: "win"})), {}, "has '(win|loss)'"),
         (lambda x: x.assign(reward=np.inf), {}, "finite numbers"),
         (lambda x: x.drop(columns="subject"), {}, "repeats a number.*different subjects"),
         (lambda x: x.rename(columns={"reward": "rewards"}), {}, "Did you mean 'rewards'"),

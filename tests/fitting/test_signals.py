@@ -58,6 +58,21 @@ def test_a_joint_fit_maximises_the_stated_objective():
     assert row["n_choices"] == 300
 
 
+def test_long_sessions_are_cut_into_stretches_with_their_own_drift():
+    trials = recorded(n_sessions=1, n_trials=5002)
+    halves = trials.assign(session=1 + (trials["trial"] > 2501))
+    halves.loc[2500, "reward"] = trials.loc[2500, "reward"] = 0.0  # nothing spills over the cut
+    sessions = list(plain_sessions(halves, mixture(trials, TRUE)[0]))
+    rss = [
+        np.linalg.lstsq(
+            np.vstack([s[k] for s in sessions]), np.concatenate([s[2] for s in sessions])
+        )[1][0]
+        for k in (0, 1)
+    ]
+    found = nrl.fit(trials, "sarsa", signals=OUTCOME, fixed=TRUE).signals
+    assert found["r2"][0] == pytest.approx(1 - rss[0] / rss[1])
+
+
 def test_held_out_scores_follow_the_formulas():
     trials, gains, rss, choices = recorded(), 0, np.zeros(2), 0
     for held in (1, 2, 3):

@@ -40,6 +40,9 @@ def fit(
         bool, Option("--carry-over", help="Keep learning from one session to the next.")
     ] = False,
     arms: Annotated[int | None, Option(metavar="N", help="The bandit's arms, if not two.")] = None,
+    states: Annotated[
+        int | None, Option(metavar="N", help="The bandit's states, if many or seldom met.")
+    ] = None,
     each_file: Annotated[
         str | None, Option(metavar="WHAT", help="subject or session, if no column says.")
     ] = None,
@@ -53,9 +56,10 @@ def fit(
     from neurorl.cli.analysing import analyse_and_write
     from neurorl.io.trials import find_files, load_trials
 
-    if arms is not None and task != "bandit":
-        raise ValueError(f"--arms is for the task bandit, not {task}.")
-    world = tasks.task(task, **{} if arms is None else {"n_arms": arms})
+    sizes = {name: n for name, n in {"n_arms": arms, "n_states": states}.items() if n is not None}
+    if sizes and task != "bandit":
+        raise ValueError(f"--arms and --states are for the task bandit, not {task}.")
+    world = tasks.task(task, **sizes)
     names = [learners.learner(name).name for name in dict.fromkeys(learner or LEARNERS)]
     signals, columns = pairs_of("--signal", signal), pairs_of("--column", column)
     options: dict[str, Any] = {
@@ -73,7 +77,7 @@ def fit(
     paths = find_files(files)
     named = [*signals, *(covariate or []), *filter(None, [scored]), *world.headers_read()]
     trials = load_trials(paths, columns, missed, each_file, named)
-    reading = {"arms": arms, "columns": columns, "missed": missed, "each_file": each_file}
+    reading = {**sizes, "columns": columns, "missed": missed, "each_file": each_file}
     with workers(jobs, scheduler) as n_jobs:
         record = {"command": "fit", "task": task, **reading}
         analyse_and_write(trials, world, options, seed, n_jobs, out, record, paths)
