@@ -1,5 +1,6 @@
-"""Ten times the data, and two cores. Each size runs in a fresh process, on synthetic trials."""
+"""Ten times the data, and two cores. Each size runs in a fresh process, on synthetic data."""
 
+import json
 import resource
 import subprocess
 import sys
@@ -8,13 +9,16 @@ import time
 import neurorl as nrl
 
 SIGNALS = {"da_outcome": "outcome"}
-JOBS = {
-    "`replay`": lambda x, **_: nrl.replay(x, "sarsa"),
+FITS = {
     "`fit`": lambda x, **options: nrl.fit(x, "sarsa", **options),
     "`fit` with a signal": lambda x, **options: nrl.fit(x, "sarsa", signals=SIGNALS, **options),
     "`cross_validate`": lambda x, **options: nrl.cross_validate(x, "sarsa", **options),
 }
-SHAPES = {"subjects": [(200, 5), (2000, 5)], "one subject's trials": [(1, 1000), (1, 10_000)]}
+GROWN = {  # in millions of trials or samples
+    "subjects": lambda millions: on_trials(int(200 * millions), 5),
+    "one subject's trials": lambda millions: on_trials(1, int(1000 * millions)),
+    "samples": lambda millions: on_samples(int(125 * millions)),
+}
 
 
 def synthetic(n_subjects, n_sessions):
@@ -23,37 +27,71 @@ def synthetic(n_subjects, n_sessions):
     return nrl.record(sim, events=["outcome"], rng=1)
 
 
+def on_trials(*sizes):
+    trials = synthetic(*sizes)
+    return {
+        "`simulate` and `record`": lambda: synthetic(*sizes),
+        "`replay`": lambda: nrl.replay(trials, "sarsa"),
+        **{name: lambda job=job: job(trials) for name, job in FITS.items()},
+    }
+
+
+def on_samples(n_trials):
+    """A trial lasts 8 s, at 1 kHz."""
+    trials = nrl.record(nrl.simulate("bandit", "sarsa", n_trials=n_trials, rng=0), rng=1)
+    raw, events = nrl.recordings.synthetic_photometry(trials, rate=1000, rng=2)[0]
+    return {
+        "`preprocess` and `responses`": lambda: nrl.recordings.responses(
+            nrl.recordings.preprocess(raw), events
+        )
+    }
+
+
 def seconds(job, *arguments, **options):
     began = time.perf_counter()
     job(*arguments, **options)
     return time.perf_counter() - began
 
 
-def measure(n_subjects, n_sessions):
-    small = synthetic(2, 2)
-    for job in JOBS.values():
-        job(small)
+def measure(grown, millions):
+    """Each call's first time and best of three, and the growth in peak memory."""
+    for job in GROWN[grown](0.02).values():
+        job()
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    made, trials = seconds(synthetic, n_subjects, n_sessions), synthetic(n_subjects, n_sessions)
-    times = [seconds(job, trials) for job in JOBS.values()]
-    print(made, *times, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024)
+    jobs = GROWN[grown](int(millions))
+    times = {name: [seconds(job) for _ in range(3)] for name, job in jobs.items()}
+    megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    found = {f"{name}, s": (min(x), x[0]) for name, x in times.items()}
+    print(json.dumps(found | {"peak memory, MB": (megabytes, megabytes)}))
 
 
-def main():
-    print("| Call | Grown in | 1 M trials | 10 M trials | Ratio |\n|---|---|---|---|---|")
-    for grown, shapes in SHAPES.items():
-        lines = [subprocess.check_output([sys.executable, __file__, *map(str, x)]) for x in shapes]
-        names = [f"{name}, s" for name in ["`simulate` and `record`", *JOBS]] + ["peak memory, MB"]
-        for name, small, large in zip(names, *(map(float, x.split()) for x in lines), strict=True):
-            print(f"| {name} | {grown} | {small:.3g} | {large:.4g} | {large / small:.1f} |")
+def growth():
+    print("| Call | Grown in | 1 million | 10 million | Ratio | Of first calls |")
+    print("|---|---|---|---|---|---|")
+    for grown in GROWN:
+        calls = ([sys.executable, __file__, grown, millions] for millions in ("1", "10"))
+        small, large = (json.loads(subprocess.check_output(call)) for call in calls)
+        for name, (least, first) in small.items():
+            ratios = f"{large[name][0] / least:.1f} | {large[name][1] / first:.1f}"
+            print(
+                f"| {name} | {grown} | {least:.3g} | {large[name][0]:.4g} | {ratios} |", flush=True
+            )
+
+
+def cores():
     print(
         "\n| Call, on 100 subjects x 20,000 trials | One core, s | Two | Gain |\n|---|---|---|---|"
     )
     trials = synthetic(100, 20)
-    for name, job in list(JOBS.items())[1:]:
-        one, two = (min(seconds(job, trials, n_jobs=n) for _ in range(3)) for n in (1, 2))
-        print(f"| {name} | {one:.2f} | {two:.2f} | {one / two:.2f} |")
+    for name, job in FITS.items():
+        turns = [[seconds(job, trials, n_jobs=n) for n in (1, 2)] for _ in range(5)]
+        one, two = map(min, zip(*turns, strict=True))
+        print(f"| {name} | {one:.2f} | {two:.2f} | {one / two:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
-    measure(*map(int, sys.argv[1:])) if sys.argv[1:] else main()
+    if sys.argv[1:]:
+        measure(*sys.argv[1:])
+    else:
+        growth()
+        cores()

@@ -50,6 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
 def run() -> None:
     """`main` as a whole process, which need not keep searching its libraries for garbage."""
     gc.set_threshold(100_000)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # not all can print an α
     try:
         main()
     finally:

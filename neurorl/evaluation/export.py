@@ -5,12 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
-
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
+from pylatexenc.latexencode import unicode_to_latex
 
 
 def _as_text(table: pd.DataFrame, escape: Callable[[str], str], digits: int) -> pd.DataFrame:
@@ -41,8 +36,9 @@ def to_markdown(table: pd.DataFrame, digits: int = 4) -> str:
 
 
 def _latex_text(text: str) -> str:
+    escaped = unicode_to_latex(text, unknown_char_warning=False).replace("|", r"\textbar{}")
     # At the start of a row, [ or * would be read as part of the line break before it.
-    return "{}" * text.startswith(("[", "*")) + text.translate(_LATEX)
+    return "{}" * text.startswith(("[", "*")) + escaped
 
 
 def to_latex(table: pd.DataFrame, digits: int = 4) -> str:

@@ -12,7 +12,7 @@ from neurorl.schema.messages import listing, rows_of
 EMPTY = {"", "na", "n/a", "nan", "#n/a", "<na>", "null"}
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _PLAIN_INTEGER = r"-?[1-9]\d{0,17}|0"
-_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+_THOUSANDS = r"[+-]?[1-9]\d?\d?{}\d\d\d"
 
 
 def fold(name: object) -> str:
@@ -42,16 +42,16 @@ def _as_numbers(text: pd.Series, values: pd.Series, comma_is_decimal: bool) -> p
     digits = text.str.replace("\u2212", "-").str.lower().replace({"true": "1", "false": "0"})
     is_number = digits.str.fullmatch(NUMBER.pattern) | digits.str.fullmatch(r"[+-]?inf(inity)?")
     with_comma = is_number & digits.str.contains(",")
-    if (
-        with_comma.any()
-        and not comma_is_decimal
-        and digits[with_comma].str.fullmatch(_THOUSANDS).all()
-    ):
-        example = text[with_comma].iloc[0]
+    # Where commas mark decimals, it is a point that may mark thousands.
+    mark, doubtful = "point", digits.str.fullmatch(_THOUSANDS.format("[.]"))
+    if not comma_is_decimal and digits[with_comma].str.fullmatch(_THOUSANDS.format(",")).all():
+        mark, doubtful = "comma", with_comma
+    if with_comma.any() and doubtful.any():
+        example = text[doubtful].iloc[0]
         where = rows_of(values, values.astype("str").str.strip() == example)
         raise ValueError(
-            f"Column {values.name!r} has {example} in {where}, whose comma could mark decimals or "
-            "thousands. Save the file without thousands separators, and with decimal points."
+            f"Column {values.name!r} has {example} in {where}, whose {mark} could mark decimals or "
+            "thousands. Save the file without thousands separators, and with one decimal mark."
         )
     pointed = digits.str.replace(",", ".")
     if not is_number[text.notna()].all():

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import subprocess
 import sys
 
@@ -110,3 +111,10 @@ def test_the_package_and_the_help_load_nothing_heavy():
         "import sys, neurorl.cli as c; c.make_app(); print({'numpy', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_a_name_that_the_terminal_cannot_print_loses_no_results(tmp_path):
+    (tmp_path / "s.csv").write_text("algorithm,run,score\nQ(λ),1,1\nQ(λ),2,2\n", encoding="utf-8")
+    call = [sys.executable, "-m", "neurorl", "compare", "s.csv", "--out", "out"]
+    subprocess.run(call, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, check=True)
+    assert "Q(λ)" in (tmp_path / "out/summary.csv").read_text(encoding="utf-8")

@@ -108,6 +108,7 @@ def test_many_files_make_one_data_set(saved, tmp_path):
         ("Title\nchoice,reward\n0,1\n\n1,oops\n", r"'reward'.*'oops' in line 5 of .*mice.csv"),
         ("choice,reward\n0,1\n1,0,5\n", "Line 3 has more cells"),
         ("choice,reward\n0,1,5,5\n", "Line 2 has more cells"),
+        ("choice;reward\n0;0,5\n1;1.250\n", r"1\.250 in line 3.*decimals or thousands"),
         ('choice,reward\n0,"1,000"\n', "decimals or thousands"),
         ("choice,reward,Reward \n0,1,1\n", "Several columns"),
         ("trial,choice,reward\n1,0,1\n1,0,1\n", "repeats a number.*lines 2 and 3"),
