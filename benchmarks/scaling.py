@@ -1,12 +1,15 @@
 """Ten times the data, and two cores. Each size runs in a fresh process, on synthetic data."""
 
+import contextlib
 import json
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 
 import neurorl as nrl
+from neurorl.io.spreadsheet import write_csv
 
 SIGNALS = {"da_outcome": "outcome"}
 FITS = {
@@ -29,7 +32,9 @@ def synthetic(n_subjects, n_sessions):
 
 def on_trials(*sizes):
     trials = synthetic(*sizes)
+    write_csv(trials, "trials.csv")
     return {
+        "`read_trials`, a CSV file": lambda: nrl.read_trials("trials.csv"),
         "`simulate` and `record`": lambda: synthetic(*sizes),
         "`replay`": lambda: nrl.replay(trials, "sarsa"),
         **{name: lambda job=job: job(trials) for name, job in FITS.items()},
@@ -91,7 +96,8 @@ def cores():
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        measure(*sys.argv[1:])
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            measure(*sys.argv[1:])
     else:
         growth()
         cores()

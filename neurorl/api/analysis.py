@@ -84,7 +84,7 @@ def analyse(
     """Which learning rule does this signal follow? All that the command `neurorl fit` does.
 
     Each learner is fitted to the choices, and with each readout to the signals too; then all are
-    cross-validated and compared. `options` are those of `fit`.
+    cross-validated and compared. `options` are those of `fit`, but for `hierarchical`.
     """
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         study = Study(trials, learners, **options)

@@ -28,7 +28,9 @@ def contrast(
     levels, subjects = sorted_labels(trials[by]), sorted_labels(trials["subject"])
     if len(levels) < 2:
         raise ValueError(f"Column {by!r} needs two labels or more; it has {listing(levels)}.")
-    sessions = trials.groupby([x for x in ("subject", "session") if x in trials], observed=True)
+    sessions = trials.groupby(
+        [trials[x] for x in ("subject", "session") if x in trials], observed=True
+    )
     if (sessions[by].nunique() > 1).any():
         raise ValueError(
             f"Column {by!r} changes within a session, and learning cannot be cut there. Give each "

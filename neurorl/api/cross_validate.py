@@ -19,7 +19,7 @@ def cross_validate(
     A score is the log-likelihood per observation above a baseline: uniform choice, or the nuisance
     terms alone. Every fold refits everything. `learners` is a list, or {name: learner}.
 
-    `options` are those of `fit`, such as `task`, `signals`, `free`, `n_jobs` and `rng`. One that
-    names a parameter applies to the learners that have it.
+    `options` are those of `fit` but for `hierarchical`: `task`, `signals`, `free`, `rng` and so on.
+    One that names a parameter applies to the learners that have it.
     """
     return Study(trials, learners, **options).cross_validate(readout, n_folds)

@@ -87,7 +87,7 @@ def _usual_range(parameter: Parameter) -> tuple[float, float]:
 
 def _own_counts(trials: pd.DataFrame, task: Task) -> np.ndarray:
     data = make_dataset(trials, task)
-    rows = data.table[changes(data.session, data.table["trial"].to_numpy())]
+    rows = data.table[changes(data.session, data.table["trial"].array)].reset_index(drop=True)
     sizes = rows.groupby(["subject", "session"], sort=False, observed=True).size()
     by_subject = [x.to_numpy() for _, x in sizes.groupby("subject", sort=False, observed=True)]
     return pd.DataFrame(by_subject).fillna(0).to_numpy(int)

@@ -1,5 +1,6 @@
 """A table, its learners and their options, checked once for any number of fits."""
 
+import inspect
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from neurorl.fitting.hierarchy import fit_hierarchy
 from neurorl.fitting.plan import Plan
 from neurorl.fitting.subjects import Subject, split_subjects
 from neurorl.fitting.tables import parameter_table, signal_table
-from neurorl.schema.messages import as_names, listing, require_count
+from neurorl.schema.messages import as_names, listing, require_count, require_known
 from neurorl.tasks.dataset import make_dataset
 
 LEARNERS = ("sarsa", "q_learning", "actor_critic")
@@ -49,7 +50,10 @@ class Study:
         n_starts: int | None = None,
         n_jobs: int | None = None,
         rng: Any = 0,
+        **unknown: Any,
     ) -> None:
+        for option in unknown:
+            require_known("option", option, list(inspect.signature(Study).parameters)[2:-1])
         rules = arguments.named_learners(learners)
         self.signals = arguments.check_signals(signals, fit_to)
         self.fit_to, self.sign, self.n_jobs = fit_to, sign, n_jobs
@@ -92,7 +96,7 @@ class Study:
             if hierarchical
             else (fit_group(plan, subjects, self.n_jobs), None)
         )
-        table = parameter_table(plan, subjects, fits)
+        table = parameter_table(plan, list(signals), subjects, fits)
         if hierarchy is not None:
             table.loc[hierarchy.used, "log_evidence"] = hierarchy.log_evidence
         weights = signal_table(list(signals), subjects, fits)
@@ -122,6 +126,8 @@ class Study:
         for target in [CHOICES] * bool(on_choices) + list(self.signals):
             present = set(scores.loc[scores["target"] == target, "subject"])
             if absent := [label for label in self.data.subjects if label not in present]:
-                message = f"Subject {listing(absent)} has too little to score on {target!r}."
+                message = (
+                    f"There is too little to score on {target!r} for subject {listing(absent)}."
+                )
                 warnings.warn(message, stacklevel=3)
         return scores

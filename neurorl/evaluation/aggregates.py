@@ -94,5 +94,8 @@ def aggregate(
     summary = pd.DataFrame(rows)
     # A gap of exactly 0 only says that every score is past the optimum.
     past = (summary["statistic"] == "optimality_gap") & (summary["estimate"] == 0)
-    warn_of_zero_width(summary[~past], "the {statistic} of {name}")
+    # A model that scores 0 for every subject is the baseline itself.
+    reach = summary[summary["statistic"] == "mean"][["low", "high"]].abs().max(axis=1)
+    is_baseline = (found.paired & (reach < 1e-12)).to_numpy().repeat(len(STATISTICS))
+    warn_of_zero_width(summary[~past & ~is_baseline], "the {statistic} of {name}")
     return summary

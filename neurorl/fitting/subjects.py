@@ -11,6 +11,7 @@ from neurorl.engine.tape import Tape
 from neurorl.readouts.signals import Observations, Signals, prepare
 from neurorl.schema.columns import numbers_of, require_column, require_filled
 from neurorl.schema.messages import source_of
+from neurorl.schema.order import changes
 from neurorl.tasks.dataset import Dataset
 
 NO_SIGNALS = prepare([])
@@ -54,17 +55,17 @@ def _observations(
     response = numbers_of(require_column(table, column, remedy))
 
     # A signal is taken once a trial, or else at every step.
-    trial = tape.trial_of_step()
-    per_trial = bool(np.all(np.diff(trial[steps]) > 0))
-    period = trial if per_trial else np.arange(tape.n_steps)
-    reward, session = np.bincount(period, tape.reward), np.empty(period[-1] + 1, int)
-    session[period] = data.session[tape.row]
-    previous = np.append(0, reward[:-1] * (session[1:] == session[:-1]))
+    trial = tape.trial_of_step()[steps]
+    per_trial = bool(np.all(trial[1:] > trial[:-1]))
+    period, starts = (trial, tape.first_steps()) if per_trial else (steps, np.arange(tape.n_steps))
+    reward = np.add.reduceat(tape.reward, starts)
+    previous = np.where(changes(data.session[tape.row[starts]]), 0, np.roll(reward, 1))
 
-    steps = steps[(~np.isnan(response) & data.scored)[tape.row[steps]]]
+    rows, further = tape.row[steps].astype(int), []
+    if not (kept := (~np.isnan(response) & data.scored)[rows]).all():
+        steps, rows, period = steps[kept], rows[kept], period[kept]
     if not len(steps):
         raise ValueError(f"{source_of(table)}Column {column!r} has no value in any scored trial.")
-    rows, further = tape.row[steps], []
     for name in covariates:
         values = require_column(table, name, "Name a column of the table.").iloc[rows]
         require_filled(values, f"A covariate is needed wherever {column!r} has a value.")
@@ -74,7 +75,7 @@ def _observations(
         response=response[rows],
         position=numbers_of(table["trial"])[rows] if per_trial else steps.astype(float),
         unit=data.session[rows],
-        covariates=np.array([previous[period[steps]], *further]),
-        reward=reward[period[steps]],
+        covariates=np.array([previous[period], *further]),
+        reward=reward[period],
         state=tape.state[steps].astype(int) * (len(data.task.states) + 1) + tape.next_state[steps],
     )

@@ -23,7 +23,7 @@ def cube_variances(information: np.ndarray) -> np.ndarray:
 
 
 def parameter_table(
-    plan: Plan, subjects: Sequence[Subject], fits: Sequence[Fitted]
+    plan: Plan, signals: Sequence[str], subjects: Sequence[Subject], fits: Sequence[Fitted]
 ) -> pd.DataFrame:
     model = plan.model
     found = Estimate._make(map(np.array, zip(*(fit.estimate for fit in fits), strict=True)))
@@ -49,6 +49,10 @@ def parameter_table(
             notes[subject].append(f"{model.free[k]} {remark}")
     for subject in np.flatnonzero(~found.converged & ~failed):
         notes[subject].append("did not converge")
+    for note, fit in zip(notes, fits, strict=True):
+        for name, (*_, r2, _) in zip(signals, fit.signals, strict=True):
+            if np.isnan(r2) and not fit.problem:
+                note.append(f"{name} left out: it is constant or too short")
 
     n_choices = np.array([fit.n_choices for fit in fits])
     loglik = np.where(failed | (n_choices == 0), np.nan, found.loglik)

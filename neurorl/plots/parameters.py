@@ -15,6 +15,8 @@ def plot_parameters(
 
     `ax` holds one axes for each name. A hollow point has no standard error.
     """
+    if not names:
+        raise ValueError("No parameter is free, so there are no estimates to plot.")
     if ax is None:
         import matplotlib.pyplot as plt
 

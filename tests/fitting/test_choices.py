@@ -168,6 +168,23 @@ def test_subjects_with_unequal_trial_counts_get_the_fits_that_they_get_alone():
     assert alone["n_choices"].tolist() == [45, 165, 285]
 
 
+@pytest.mark.parametrize(
+    "kept",
+    [
+        lambda x: x.astype(dict.fromkeys(["subject", "session", "choice"], "category")),
+        lambda x: x.astype(dict.fromkeys(["subject", "session", "trial"], str)),
+        lambda x: x.convert_dtypes(dtype_backend="pyarrow"),
+        lambda x: x.convert_dtypes(),
+        lambda x: x.astype(object),
+        lambda x: x.set_index(["subject", "session"], drop=False),
+    ],
+)
+def test_a_frames_types_and_index_change_nothing(kept):
+    trials = simulated(4, 100, n_sessions=2).assign(group=lambda x: x["subject"] % 2)
+    assert_allclose(fitted(kept(trials))[ESTIMATES], fitted(trials)[ESTIMATES])
+    assert_allclose(*(nrl.contrast(x, "sarsa", "group")["p"] for x in (kept(trials), trials)))
+
+
 def test_workers_do_not_change_results():
     trials = simulated(9)
     pd.testing.assert_frame_equal(fitted(trials, n_jobs=2), fitted(trials, n_jobs=1))

@@ -131,6 +131,20 @@ def test_a_covariate_is_regressed_out():
     assert removed["reward_weight"] == pytest.approx(1, abs=0.02)
 
 
+def test_a_dead_channel_is_named_and_the_baseline_needs_no_caution():
+    trials = recorded(n_subjects=5)
+    assert nrl.analyse(trials, "sarsa", signals=OUTCOME, readout="rpe").comparison.notes == []
+    trials.loc[trials["subject"] == 2, "da_outcome"] = 3.3
+    table, alone = nrl.fit(trials, "sarsa", signals=OUTCOME).table, nrl.fit(trials, "sarsa").table
+    assert table["note"].str.contains("da_outcome left out").tolist() == [0, 1, 0, 0, 0]
+    assert table["alpha"][1] == pytest.approx(alone["alpha"][1], rel=1e-4)
+
+
+def test_a_misspelt_option_is_named():
+    with pytest.raises(ValueError, match="Did you mean 'signals'"):
+        nrl.cross_validate(recorded(), "sarsa", signal=OUTCOME)
+
+
 def test_td_is_fitted_to_signals_alone():
     sim = nrl.simulate("bandit", "td", {"alpha": 0.2}, n_sessions=5, rng=0)
     row = nrl.fit(nrl.record(sim, snr=4, rng=1), "td", signals=OUTCOME).table.iloc[0]
@@ -143,7 +157,7 @@ def test_td_is_fitted_to_signals_alone():
 def test_one_session_is_cut_into_blocks_and_a_subject_without_signal_is_named():
     trials = recorded(n_subjects=3, n_sessions=1, n_trials=400)
     trials.loc[trials["subject"] == 2, "da_outcome"] = np.nan
-    with pytest.warns(UserWarning, match="Subject 2 has too little"):
+    with pytest.warns(UserWarning, match="too little.*subject 2"):
         scores = nrl.cross_validate(trials, "sarsa", signals=OUTCOME)
     means = scores.query("target == 'da_outcome'").groupby("model")["score"].mean()
     assert means["sarsa:rpe"] > means["reward"] > 0.1 > means["state"]
