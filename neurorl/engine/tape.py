@@ -63,8 +63,9 @@ class Tape(NamedTuple):
 
     def trial_of_step(self) -> np.ndarray:
         """For each step, the number of trials that ended before it."""
-        ends = self.has(ENDS)
-        return np.cumsum(ends) - ends
+        trial = np.zeros(self.n_steps, np.int32)
+        np.cumsum(self.has(ENDS)[:-1], dtype=np.int32, out=trial[1:])
+        return trial
 
     @property
     def n_steps(self) -> int:

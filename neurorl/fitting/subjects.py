@@ -61,11 +61,12 @@ def _observations(
     reward = np.add.reduceat(tape.reward, starts)
     previous = np.where(changes(data.session[tape.row[starts]]), 0, np.roll(reward, 1))
 
-    rows, further = tape.row[steps].astype(int), []
+    rows, further = tape.row[steps], []
     if not (kept := (~np.isnan(response) & data.scored)[rows]).all():
         steps, rows, period = steps[kept], rows[kept], period[kept]
     if not len(steps):
         raise ValueError(f"{source_of(table)}Column {column!r} has no value in any scored trial.")
+    rows, period = _without_copying(rows, len(table)), _without_copying(period, len(starts))
     for name in covariates:
         values = require_column(table, name, "Name a column of the table.").iloc[rows]
         require_filled(values, f"A covariate is needed wherever {column!r} has a value.")
@@ -79,3 +80,8 @@ def _observations(
         reward=reward[period],
         state=tape.state[steps].astype(int) * (len(data.task.states) + 1) + tape.next_state[steps],
     )
+
+
+def _without_copying(rising: np.ndarray, n: int) -> Any:
+    """Indices that leave nothing out become a slice."""
+    return slice(None) if len(rising) == n else rising
