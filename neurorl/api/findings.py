@@ -1,11 +1,13 @@
 """What a comparison of learners means, in plain words. Each claim of a win is a test's result."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
 from neurorl.api.comparison import Comparison
 from neurorl.api.fit_result import Fit
+from neurorl.evaluation.significance import two_sample
 from neurorl.evaluation.verdict import p_in_words
 from neurorl.schema.messages import counted, listing
 from neurorl.tasks.dataset import Dataset
@@ -50,18 +52,24 @@ def on_target(comparison: Comparison, target: str) -> str:
             f"The highest score is that of {leader}, but one animal gives no test, so the models "
             "cannot be told apart."
         )
+    # Beating a rival that overfits is no merit in a model that itself predicts nothing.
+    baseline = {
+        "uniform choice" if of_choices else "the nuisance terms alone": _against_zero(
+            comparison, best, target
+        )
+    }
     failed = [
         f"makes the same predictions as {text}"
         if test["test"] == "same predictions"
         else f"{_OPEN if pd.isna(test['better']) else 'is beaten by'} {text} "
         f"({p_in_words(test['p_adjusted'])})"
-        for text, test in tests.items()
+        for text, test in (tests | baseline).items()
         if test["better"] != best
     ]
     if failed:
         leader = words.get(comparison.ranking(target)[0], "")
         standing = " and ".join(failed)
-        if standing.startswith(_OPEN):
+        if all(x.startswith(_OPEN) for x in failed):
             standing = standing.replace(f" and {_OPEN} ", " or from ")
         highest = f"; {leader} has the highest score" if leader else ""
         return (
@@ -73,6 +81,15 @@ def on_target(comparison: Comparison, target: str) -> str:
     if len(twins) > 1:
         sentences.append(f"Here {listing(twins)} make the same predictions.")
     return " ".join([*sentences, *_against_rivals(comparison, target, models, twins)])
+
+
+def _against_zero(comparison: Comparison, model: str, target: str) -> dict[str, Any]:
+    """Like a row of `pairs`. A claim must pass this as well as those, so it needs no adjustment."""
+    scores = comparison.scores.values[target][model]
+    test = two_sample(scores, 0 * scores, "paired")
+    ahead = model if test.direction > 0 else "baseline"
+    better = ahead if test.p <= comparison.plan.alpha else None
+    return {"test": "paired", "p_adjusted": test.p, "better": better}
 
 
 def _against_rivals(

@@ -190,3 +190,12 @@ def test_sharing_is_rejected_only_when_the_rates_differ():
     assert_allclose(
         result.rates[["alpha_choices", "alpha_signals"]].median(), [0.3, 0.03], rtol=0.25
     )
+
+
+def test_no_learner_is_credited_with_choices_that_are_coin_flips():
+    task = nrl.task("bandit", n_states=15)
+    trials = nrl.simulate(task, "random", n_subjects=20, n_sessions=2, n_trials=100, rng=0).trials
+    result = nrl.analyse(trials, "sarsa")
+    assert result.comparison.pair("sarsa", "state", "choices")["better"] == "sarsa"
+    assert "do not show that a learning rule is needed" in result.verdict
+    assert "uniform choice" in result.verdict
