@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.api.display import Shown
+from neurorl.api.display import FEW_ROWS, Shown
 from neurorl.api.replay import replay_dataset
 from neurorl.engine.agent import Agent
 from neurorl.fitting.behaviour import behaviour
@@ -30,6 +30,7 @@ class Fit(Shown):
     subjects: list[Subject]
     events: dict[str, str]  # of each signal
     hierarchy: Hierarchy | None = None
+    _most_printed = FEW_ROWS
 
     @property
     def free(self) -> list[str]:

@@ -77,15 +77,13 @@ def false_positive_rate(
     the interval covers the error of taking only `n_splits` splits.
     """
     found, generator = as_scores(scores), np.random.default_rng(rng)
-    alpha, n_splits, rows = (
-        share("alpha", alpha),
-        require_count("n_splits", n_splits, 1, MAX_RESAMPLES),
-        [],
-    )
+    alpha = share("alpha", alpha)
+    n_splits = require_count("n_splits", n_splits, 1, MAX_RESAMPLES)
+    rows = []
     options: dict[str, Any] = {"n_resamples": resamples(n_resamples), "rng": generator}
     for group, values in found.values.items():
         for name, runs in values.items():
-            size = max(len(runs) // 2, 2) if n is None else require_count("n", n, 2)
+            size = max(len(runs) // 2, 2) if n is None else require_count("n", n, 2, MAX_RESAMPLES)
             if len(runs) < 2 * size:
                 raise ValueError(
                     f"Two groups of {size} need {2 * size} {found.keys.unit}s, but {name!r} has "

@@ -149,3 +149,11 @@ def test_command_names_the_line_and_keeps_earlier_results(command, tmp_path):
     code, _, error = command("compare", path, "--out", out)
     assert code == 1 and f"line 3 of {path}" in error and "--nonfinite" in error
     assert (out / "summary.csv").read_text() == before
+
+
+def test_a_long_comparison_prints_every_row():
+    keys = [["a", "b"], [f"target{k}" for k in range(40)], range(5)]
+    table = pd.MultiIndex.from_product(keys, names=["model", "target", "subject"]).to_frame(False)
+    table["score"] = np.random.default_rng(0).random(len(table))
+    printed = repr(nrl.compare(table, n_resamples=100)).split("\n\n")[-1]
+    assert len(printed.splitlines()) == 1 + 2 * 40

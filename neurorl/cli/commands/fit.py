@@ -77,7 +77,13 @@ def fit(
     paths = find_files(files)
     named = [*signals, *(covariate or []), *filter(None, [scored]), *world.headers_read()]
     trials = load_trials(paths, columns, missed, each_file, named)
-    reading = {**sizes, "columns": columns, "missed": missed, "each_file": each_file}
+    reading = {
+        "arms": arms,
+        "states": states,
+        "columns": columns,
+        "missed": missed,
+        "each_file": each_file,
+    }
     with workers(jobs, scheduler) as n_jobs:
         record = {"command": "fit", "task": task, **reading}
         analyse_and_write(trials, world, options, seed, n_jobs, out, record, paths)
