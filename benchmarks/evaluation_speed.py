@@ -10,13 +10,13 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import subprocess
 import sys
-import time
 import tracemalloc
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from _timing import cpu_seconds
 
 THRESHOLDS = np.linspace(0, 8, 81)
 AGGREGATES = "Atari: four aggregates, 50,000 resamples"
@@ -25,12 +25,7 @@ IMPROVEMENT = "Atari: improvement, one pair, 2,000 resamples"
 
 
 def seconds(job, repeats):
-    def once():
-        start = time.process_time()
-        job()
-        return time.process_time() - start
-
-    return float(np.median([once() for _ in range(repeats)]))
+    return float(np.median([cpu_seconds(job) for _ in range(repeats)]))
 
 
 def peer_job(atari, name):

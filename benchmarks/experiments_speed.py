@@ -1,10 +1,10 @@
 """Q-learning steps a second through `run_experiment` on one core, beside a plain Gymnasium loop."""
 
 import random
-import time
 
 import gymnasium
 import numpy as np
+from _timing import cpu_seconds
 
 import neurorl as nrl
 
@@ -29,12 +29,6 @@ def ours(name, runs, steps, stepped=False, **options):
     nrl.run_experiment(plan | options, n_jobs=1)
 
 
-def seconds(call, *arguments, **options):
-    began = time.process_time()
-    call(*arguments, **options)
-    return time.process_time() - began
-
-
 def main():
     cases = [  # the label, and the arguments of `ours`
         ("4 runs of 10 M steps", (4, 10**7), {}),
@@ -44,10 +38,10 @@ def main():
     ]
     print("| Environment | Experiment | M training steps/s | x plain loop |\n|---|---|---|---|")
     for name in ("CliffWalking-v1", "FrozenLake-v1", "Taxi-v4"):
-        plain = 30_000 / min(seconds(plain_loop, name, 30_000) for _ in range(REPEATS))
+        plain = 30_000 / min(cpu_seconds(plain_loop, name, 30_000) for _ in range(REPEATS))
         print(f"| {name} | plain Gymnasium loop | {plain / 1e6:.2f} | 1 |")
         for label, size, options in cases if name.startswith("Cliff") else cases[:1]:
-            best = min(seconds(ours, name, *size, **options) for _ in range(REPEATS))
+            best = min(cpu_seconds(ours, name, *size, **options) for _ in range(REPEATS))
             rate = size[0] * size[1] / best
             print(f"| {name} | {label} | {rate / 1e6:.2f} | {rate / plain:.1f} |", flush=True)
 

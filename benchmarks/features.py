@@ -13,18 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from _timing import wall_seconds
 
 import neurorl as nrl
 
 SIGNALS = {"da_cue": "cue", "da_outcome": "outcome"}
 ROOT, REFERENCE = Path(__file__).parent.parent, os.environ.get("NEURORL_REFERENCE_DATA")
 NEURORL = [sys.executable, "-m", "neurorl"]
-
-
-def seconds(job, *arguments, **options):
-    began = time.perf_counter()
-    job(*arguments, **options)
-    return time.perf_counter() - began
 
 
 def synthetic(n_subjects, n_sessions):
@@ -78,7 +73,7 @@ def interrupted(command, environment, after):
     with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
         time.sleep(after)
         process.send_signal(signal.SIGINT)
-        return seconds(process.wait)
+        return wall_seconds(process.wait)
 
 
 def command_line(folder):
@@ -88,14 +83,13 @@ def command_line(folder):
         ("`--help`", [*NEURORL, "--help"]),
         ("`import neurorl`", [sys.executable, "-c", "import neurorl"]),
     ]:
-        print(
-            f"| {label} | | {min(seconds(subprocess.run, command, **run) for _ in range(3)):.2f} |"
-        )
+        best = min(wall_seconds(subprocess.run, command, **run) for _ in range(3))
+        print(f"| {label} | | {best:.2f} |")
     for k, (label, arguments) in enumerate(commands(folder).items()):
         run["env"] = os.environ | {"NUMBA_CACHE_DIR": str(folder / f"cache{k}")}
         outs = (folder / f"out{k}-{n}" for n in range(2))
         cold, warm = (
-            seconds(subprocess.run, [*NEURORL, *arguments, "--out", x], **run) for x in outs
+            wall_seconds(subprocess.run, [*NEURORL, *arguments, "--out", x], **run) for x in outs
         )
         print(f"| {label} | {cold:.1f} | {warm:.1f} |", flush=True)
     demo = [*NEURORL, "demo", "--out", folder / "stopped"]
@@ -122,7 +116,7 @@ def library():
     tables = synthetic(4, 2), synthetic(40, 10)
     for label, call in calls.items():
         call(tables[0])
-        print("| {} | {:.3f} | {:.2f} |".format(label, *(seconds(call, x) for x in tables)))
+        print("| {} | {:.3f} | {:.2f} |".format(label, *(wall_seconds(call, x) for x in tables)))
 
 
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import contextlib
 import importlib.util
 import io
-import time
 
 import _hand_fit as hand
 import numpy as np
+from _timing import cpu_seconds
 
 import neurorl as nrl
 
@@ -33,9 +33,7 @@ def race(repeats=REPEATS, **jobs):
     results, seconds = {name: job() for name, job in jobs.items()}, dict.fromkeys(jobs, np.inf)
     for _ in range(repeats):
         for name, job in jobs.items():
-            began = time.process_time()
-            job()
-            seconds[name] = min(seconds[name], time.process_time() - began)
+            seconds[name] = min(seconds[name], cpu_seconds(job))
     return results, seconds
 
 

@@ -6,7 +6,8 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
+
+from _timing import wall_seconds
 
 import neurorl as nrl
 from neurorl.io.spreadsheet import write_csv
@@ -52,19 +53,13 @@ def on_samples(n_trials):
     }
 
 
-def seconds(job, *arguments, **options):
-    began = time.perf_counter()
-    job(*arguments, **options)
-    return time.perf_counter() - began
-
-
 def measure(grown, millions):
     """Each call's first time and best of three, and the growth in peak memory."""
     for job in GROWN[grown](0.02).values():
         job()
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     jobs = GROWN[grown](int(millions))
-    times = {name: [seconds(job) for _ in range(3)] for name, job in jobs.items()}
+    times = {name: [wall_seconds(job) for _ in range(3)] for name, job in jobs.items()}
     megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
     found = {f"{name}, s": (min(x), x[0]) for name, x in times.items()}
     print(json.dumps(found | {"peak memory, MB": (megabytes, megabytes)}))
@@ -89,7 +84,7 @@ def cores():
     )
     trials = synthetic(100, 20)
     for name, job in FITS.items():
-        turns = [[seconds(job, trials, n_jobs=n) for n in (1, 2)] for _ in range(5)]
+        turns = [[wall_seconds(job, trials, n_jobs=n) for n in (1, 2)] for _ in range(5)]
         one, two = map(min, zip(*turns, strict=True))
         print(f"| {name} | {one:.2f} | {two:.2f} | {one / two:.2f} |", flush=True)
 

@@ -26,23 +26,18 @@ class Comparison(Shown):
     improvement: pd.DataFrame | None  # algorithms on several tasks: the test across them
     notes: list[str]
 
-    def _group(self, target: Any) -> Any:
-        groups = self.scores.groups
-        only = target is None and len(groups) == 1
-        return groups[0] if only else require_known(self.scores.keys.group, target, groups)
-
     def _rows(self, table: pd.DataFrame, target: Any) -> pd.DataFrame:
         return table[table[self.scores.keys.group] == target]
 
     def representative(self, name: Any, target: Any = None) -> Any:
         """The model that stands for `name` in `pairs` and `selection`: itself, unless merged."""
-        groups = self.merged[self._group(target)]
+        groups = self.merged[self.scores.group(target)]
         leader = {member: first for first, members in groups.items() for member in members}
         return leader[require_known(self.scores.keys.name, name, leader)]
 
     def pair(self, a: Any, b: Any, target: Any = None) -> pd.Series:
         """The row of `pairs` for a - b, in either order and whether or not they were merged."""
-        target = self._group(target)
+        target = self.scores.group(target)
         first, second = self.representative(a, target), self.representative(b, target)
         row: dict[str, Any] = dict.fromkeys(self.pairs.columns) | {self.scores.keys.group: target}
         if first == second:
@@ -66,13 +61,13 @@ class Comparison(Shown):
         if target is None and self.improvement is not None:
             chances = words.across_tasks(self.improvement, self.scores.names)
             return words.ranking(chances, self.improvement)
-        target = self._group(target)
+        target = self.scores.group(target)
         means = {name: self.scores.values[target][name].mean() for name in self.merged[target]}
         return words.ranking(means, self._rows(self.pairs, target))
 
     def verdict_on(self, target: Any = None) -> str:
         """The verdict on one target or task."""
-        target = self._group(target)
+        target = self.scores.group(target)
         pairs = self._rows(self.pairs, target)
         text = words.group_verdict(self.scores, target, self.merged[target], pairs, self.plan)
         if self.selection is not None and "n" in self.scores.table and pairs["p"].count():
@@ -135,14 +130,14 @@ class Comparison(Shown):
         if self.improvement is not None:
             if target is None:
                 return plots.plot_intervals(self.summary, ax=ax)
-            table = self._rows(self.scores.table, self._group(target))
+            table = self._rows(self.scores.table, self.scores.group(target))
             return plots.plot_scores(table, evaluation.aggregate(table), ax=ax)
         if target is None and len(self.merged) > 1 and ax is None:
             panels = plots.stacked_axes([len(names) for names in self.merged.values()])
             return np.array(
                 [self.plot(x, ax=panel) for x, panel in zip(self.merged, panels, strict=True)]
             )
-        target = self._group(target)
+        target = self.scores.group(target)
         return plots.plot_scores(
             self.scores, self.summary, target, merged=self.merged[target], ax=ax
         )

@@ -53,17 +53,14 @@ def on_target(comparison: Comparison, target: str) -> str:
             "cannot be told apart."
         )
     # Beating a rival that overfits is no merit in a model that itself predicts nothing.
-    baseline = {
-        "uniform choice" if of_choices else "the nuisance terms alone": _against_zero(
-            comparison, best, target
-        )
-    }
+    baseline = "uniform choice" if of_choices else "the nuisance terms alone"
+    hurdles = tests | {baseline: _against_zero(comparison, best, target)}
     failed = [
         f"makes the same predictions as {text}"
         if test["test"] == "same predictions"
         else f"{_OPEN if pd.isna(test['better']) else 'is beaten by'} {text} "
         f"({p_in_words(test['p_adjusted'])})"
-        for text, test in (tests | baseline).items()
+        for text, test in hurdles.items()
         if test["better"] != best
     ]
     if failed:

@@ -42,6 +42,11 @@ class Scores:
     def __repr__(self) -> str:
         return "\n".join([*self.notes, repr(self.table)])
 
+    def group(self, name: Any) -> Any:
+        """The task or target of this name. None stands for the only one."""
+        only = name is None and len(self.groups) == 1
+        return self.groups[0] if only else require_known(self.keys.group, name, self.groups)
+
     def title(self, group: Any) -> str:
         """What to call a task or target. One that the table never named has no title."""
         if isinstance(group, str):

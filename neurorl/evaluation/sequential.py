@@ -45,16 +45,12 @@ class AdaStop:
         self.pairs = chosen_pairs(self.names, pairs)
         if not self.pairs:
             raise ValueError("AdaStop needs at least two algorithms.")
-        self.n, self.interims = (
-            require_count("n", n, 1, 10_000),
-            require_count("interims", interims, 1, 100),
-        )
+        self.n = require_count("n", n, 1, 10_000)
+        self.interims = require_count("interims", interims, 1, 100)
         self.alpha, self.beta = share("alpha", alpha), share("beta", beta) if beta else 0.0
         most = min(MAX_KEPT // (interims * len(self.pairs)), MAX_KEPT // (20 * n), 10**6)
-        n_paths, sequences = (
-            require_count("n_paths", n_paths, 100, most),
-            comb(2 * n, n) ** interims,
-        )
+        n_paths = require_count("n_paths", n_paths, 100, most)
+        sequences = comb(2 * n, n) ** interims
         if min(sequences // 2, n_paths) * alpha < 1:
             raise ValueError(
                 f"With n={n}, interims={interims} and n_paths={n_paths}, no result could be "

@@ -9,7 +9,6 @@ from neurorl.fitting.objective import Point, Problem, evaluate, new_point
 _TOLERANCE = 1e-8  # in log-likelihood that is still to be gained
 _MAX_STEPS = 300
 _NEAR, _NEAR_ERRORS = 0.04, 5.0  # to a known optimum: in the cube, and in its standard errors
-RAN_OUT, CONVERGED, JOINED = range(3)
 
 
 def copy_point(source: Point, target: Point) -> None:
@@ -94,8 +93,11 @@ def _is_near(point: Point, optimum: Point, work: np.ndarray) -> bool:
 
 def climb(
     problem: Problem, at: Point, known: tuple[Point, Point], heights: tuple[float, float]
-) -> tuple[float, int]:
-    """Move `at` uphill, until it converges or is plainly on its way to a `known` optimum."""
+) -> tuple[float, bool]:
+    """Move `at` uphill, until it converges or is plainly on its way to a `known` optimum.
+
+    Gives the height, which is that optimum's in the second case, and whether it converged.
+    """
     n, radius = len(at.place), 0.25
     ahead, step, pinned, work = new_point(n), np.zeros(n), np.zeros(n), np.zeros((n, n + 1))
     height = evaluate(problem, at)
@@ -111,7 +113,7 @@ def climb(
                 break
             damping = max(3 * damping, 0.01 * abs(slope) / (length * length))
         if gain < _TOLERANCE:
-            return height, CONVERGED
+            return height, True
 
         for k in range(n):
             moved = at.place[k] + step[k]
@@ -119,7 +121,7 @@ def climb(
         for k in range(len(known)):
             stays_below = height <= heights[k] and height + 0.8 * gain < heights[k] + 0.5
             if stays_below and _is_near(ahead, known[k], work[0]):
-                return heights[k], JOINED
+                return heights[k], False
         reached = evaluate(problem, ahead)
         if reached - height < 0.25 * gain:
             radius = 0.4 * length
@@ -130,4 +132,4 @@ def climb(
                 _correct(at, ahead, step, work)
             copy_point(ahead, at)
             height = reached
-    return height, RAN_OUT
+    return height, False

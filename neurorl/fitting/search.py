@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from neurorl.engine.compiler import compiled
-from neurorl.fitting.climb import CONVERGED, climb, copy_point
+from neurorl.fitting.climb import climb, copy_point
 from neurorl.fitting.objective import Point, Problem, evaluate, new_point
 from neurorl.fitting.space import BLOCK, DEFAULT, to_cube
 
@@ -47,19 +47,19 @@ def search(
     while n_started < len(starts):
         for k in range(n_free):
             at.place[k] = starts[n_started, k]
-        height, ending = climb(problem, at, (best, other), (top, other_height))
+        height, settled = climb(problem, at, (best, other), (top, other_height))
         n_started += 1
         if abs(height - top) < _SAME:
             n_reached += 1
         else:
             rivals |= abs(height - top) < _HOPELESS
             n_reached = 1 if height > top else n_reached
-            if ending == CONVERGED:
+            if settled:
                 copy_point(best if height > top else at, other)
                 other_height = min(height, top)
         if height > top:
             copy_point(at, best)
-            top, converged = height, ending == CONVERGED
+            top, converged = height, settled
         if not use_all and n_started % BLOCK == 0 and not rivals:
             n_blocks = (
                 1 if _errors_within(best, _SHARP) else 2 if _errors_within(best, 2 * _SHARP) else 4
@@ -77,10 +77,10 @@ def search(
             at.place[k] = idle_place if idle else min(max(best.place[k], _INSIDE), 1 - _INSIDE)
             any_idle |= idle
         if on_bound and (any_idle or idle_place == 0):
-            height, ending = climb(problem, at, (best, other), (-math.inf, -math.inf))
+            height, settled = climb(problem, at, (best, other), (-math.inf, -math.inf))
             if height > top + 1e-7:
                 copy_point(at, best)
-                top, converged = height, ending == CONVERGED
+                top, converged = height, settled
 
     # A parameter without any influence takes its default, not the luck of a start.
     for k in range(n_free):

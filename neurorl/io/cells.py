@@ -41,23 +41,33 @@ def tidy(values: pd.Series, is_label: bool, comma_is_decimal: bool) -> pd.Series
 def _as_numbers(text: pd.Series, values: pd.Series, comma_is_decimal: bool) -> pd.Series:
     digits = text.str.replace("\u2212", "-").str.lower().replace({"true": "1", "false": "0"})
     is_number = digits.str.fullmatch(NUMBER.pattern) | digits.str.fullmatch(r"[+-]?inf(inity)?")
-    with_comma = is_number & digits.str.contains(",")
-    # Where commas mark decimals, it is a point that may mark thousands.
-    mark, doubtful = "point", digits.str.fullmatch(_THOUSANDS.format("[.]"))
+    if (with_comma := is_number & digits.str.contains(",")).any():
+        _refuse_thousands(text, values, digits, with_comma, comma_is_decimal)
+    pointed = digits.str.replace(",", ".")
+    if not is_number[text.notna()].all():
+        return text.mask(is_number, pointed)  # so that an error blames only the real culprits
+    is_whole = text.notna().all() and pointed.str.fullmatch(r"-?\d{1,18}").all()
+    return pointed.astype(int if is_whole else float)
+
+
+def _refuse_thousands(
+    text: pd.Series,
+    values: pd.Series,
+    digits: pd.Series,
+    with_comma: pd.Series,
+    comma_is_decimal: bool,
+) -> None:
     if not comma_is_decimal and digits[with_comma].str.fullmatch(_THOUSANDS.format(",")).all():
         mark, doubtful = "comma", with_comma
-    if with_comma.any() and doubtful.any():
+    else:  # commas mark decimals, so it is a point that may mark thousands
+        mark, doubtful = "point", digits.str.fullmatch(_THOUSANDS.format("[.]"))
+    if doubtful.any():
         example = text[doubtful].iloc[0]
         where = rows_of(values, values.astype("str").str.strip() == example)
         raise ValueError(
             f"Column {values.name!r} has {example} in {where}, whose {mark} could mark decimals or "
             "thousands. Save the file without thousands separators, and with one decimal mark."
         )
-    pointed = digits.str.replace(",", ".")
-    if not is_number[text.notna()].all():
-        return text.mask(is_number, pointed)  # so that an error blames only the real culprits
-    is_whole = text.notna().all() and pointed.str.fullmatch(r"-?\d{1,18}").all()
-    return pointed.astype(int if is_whole else float)
 
 
 def one_spelling(values: pd.Series) -> pd.Series:

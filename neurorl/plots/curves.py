@@ -42,8 +42,7 @@ def plot_curves(
     another: of the leader's pairs alone, if there are more than three algorithms.
     """
     found = as_scores(scores)
-    column, only = found.keys.group, task is None and len(found.groups) == 1
-    task = found.groups[0] if only else require_known(column, task, found.groups)
+    column, task = found.keys.group, found.group(task)
     require_known("centre", centre, ("mean", "median"))
     steps, curves, *_ = curves_of(found)[task]
     ax, looks = axes(ax, _SIZE), _looks(curves)

@@ -15,9 +15,13 @@ LONGEST_STRETCH = 5000  # observations that share one drift polynomial
 def stretches_of(unit: np.ndarray) -> Iterator[slice]:
     """Each run of one unit, cut evenly where it is too long for one polynomial."""
     for start, stop in pairwise([*np.flatnonzero(changes(unit)).tolist(), len(unit)]):
-        n_parts = -(-(stop - start) // LONGEST_STRETCH)
-        edges = (start + k * (stop - start) // n_parts for k in range(n_parts + 1))
-        yield from starmap(slice, pairwise(edges))
+        yield from cut_evenly(start, stop)
+
+
+def cut_evenly(start: int, stop: int) -> Iterator[slice]:
+    n_parts = -(-(stop - start) // LONGEST_STRETCH)
+    edges = (start + k * (stop - start) // n_parts for k in range(n_parts + 1))
+    return starmap(slice, pairwise(edges))
 
 
 def drift_basis(positions: np.ndarray) -> np.ndarray:

@@ -36,11 +36,10 @@ class Design:
         self._signal, self._signed, self._n_own = signal, signed, len(own)
 
     def _part(self, stretches: np.ndarray) -> tuple[np.ndarray, int]:
-        freedom, observed = (
-            int(self._signal.freedom[stretches].sum()),
-            stretches.repeat(self._signal.length),
-        )
-        return self.rows if stretches.all() else self.rows.compress(observed, axis=1), freedom
+        freedom = int(self._signal.freedom[stretches].sum())
+        if stretches.all():
+            return self.rows, freedom
+        return self.rows.compress(stretches.repeat(self._signal.length), axis=1), freedom
 
     def fit(self, stretches: np.ndarray) -> Regression:
         rows, freedom = self._part(stretches)

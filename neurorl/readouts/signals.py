@@ -80,10 +80,8 @@ def in_blocks(n_rows: int) -> int:
 
 def prepare(recorded: Sequence[Observations]) -> Signals:
     """A stretch with nothing but drift in it, such as a constant one, is left out."""
-    n, n_covariates = (
-        sum(len(x.step) for x in recorded),
-        len(recorded[0].covariates) if recorded else 0,
-    )
+    n = sum(len(x.step) for x in recorded)
+    n_covariates = len(recorded[0].covariates) if recorded else 0
     step, state = np.empty(n, np.uint32), np.empty(n, int)
     response, reward, covariates = np.empty(n), np.empty(n), np.empty((n_covariates, n))
     terms, stretches, first_stretch, start = _Terms(), [], [0], 0
@@ -97,11 +95,9 @@ def prepare(recorded: Sequence[Observations]) -> Signals:
             if length > n_terms and left[0].any():
                 scale = np.sqrt(left[0] @ left[0] / (length - n_terms))
                 response[to], covariates[:, to] = left[0] / scale, left[1:]
-                step[to], reward[to], state[to] = (
-                    signal.step[part],
-                    signal.reward[part],
-                    signal.state[part],
-                )
+                step[to] = signal.step[part]
+                reward[to] = signal.reward[part]
+                state[to] = signal.state[part]
                 stretches.append((start, length, n_terms, column, scale, signal.unit[part.start]))
                 start += length
         first_stretch.append(len(stretches))

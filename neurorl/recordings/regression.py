@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl.evaluation.checks import MAX_RESAMPLES
-from neurorl.readouts.nuisance import drift_basis, stretches_of
+from neurorl.readouts.nuisance import cut_evenly, drift_basis
 from neurorl.recordings.familywise import over_animals
 from neurorl.recordings.sessions import columns_of, order_column, sessions_of
 from neurorl.schema.messages import as_names, listing, require_count
@@ -152,7 +152,7 @@ def _without_drift(values: np.ndarray, positions: np.ndarray | None) -> np.ndarr
                 "its subject and session."
             )
         order = np.argsort(positions)
-        for rows in (order[part] for part in stretches_of(np.zeros(len(order)))):
+        for rows in (order[part] for part in cut_evenly(0, len(order))):
             basis = drift_basis(positions[rows])
             flat[rows] -= basis.T @ (basis @ flat[rows])
     return flat

@@ -38,10 +38,9 @@ class StepTable(Task):
         following = steps["state"].astype(object).shift(-1).mask(np.append(opens[1:], True))
         if "next_state" in steps.columns:
             following = following.fillna(steps["next_state"].astype(object))
+        # Whole numbers may be the cells of a large maze, so only fractions are held to the limit.
         if steps["state"].dtype.kind == "f" and (steps["state"] % 1).any():
-            few_labels(
-                steps["state"], MOST_LABELS
-            )  # whole numbers may be the cells of a large maze
+            few_labels(steps["state"], MOST_LABELS)
         named = sorted_labels([*sorted_labels(steps["state"]), *sorted_labels(following)])
         self.states = [state for state in named if state != BETWEEN_TRIALS]
         self.events = few_labels(steps["event"], MOST_LABELS)
@@ -61,10 +60,8 @@ class StepTable(Task):
         }
 
     def _offers(self, steps: pd.DataFrame) -> tuple[dict[int, list[int]], list[Any]]:
-        actions, chosen = (
-            few_labels(steps["action"], MOST_LABELS),
-            steps["action"].notna().to_numpy(),
-        )
+        actions = few_labels(steps["action"], MOST_LABELS)
+        chosen = steps["action"].notna().to_numpy()
         if "options" not in steps.columns:
             return {state: [*range(len(actions))] for state in set(self._state[chosen])}, actions
         lists = steps["options"][chosen].astype("str").groupby(self._state[chosen]).unique()
