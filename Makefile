@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint figures bench
+.PHONY: demo test test-lowest lint figures bench
 
 demo: .venv/installed
 	$(BIN)/neurorl demo --out results/demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2
+
+# The engine, the readers and the statistics, on the oldest libraries that pyproject.toml allows.
+test-lowest: .venv/lowest/installed
+	.venv/lowest/bin/pytest -q -n 2 tests/engine tests/io tests/recordings/test_readers.py \
+		tests/evaluation
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -30,6 +35,12 @@ bench: .venv/installed-dev
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ .venv/installed
+
+.venv/lowest/installed: pyproject.toml | $(BIN)/python
+	$(PYTHON) -m venv --clear .venv/lowest
+	$(BIN)/python .ci/lowest.py > .venv/lowest/pins.txt
+	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest/pins.txt --editable ".[test]"
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -20,12 +20,12 @@ RULES = {
 }
 
 
-def scores(n_steps):
+def scores(n_steps, n_scored=N_ANIMALS):
     rng = np.random.default_rng(n_steps)
     size = {"n_subjects": N_ANIMALS, "n_trials": n_steps // EPISODE}
     sim = nrl.simulate("predator_prey", "modular", {"beta": BETA}, **size, rng=rng)
     found = nrl.cross_validate(
-        nrl.record(sim, snr=1.0, rng=rng),
+        nrl.record(sim, snr=1.0, rng=rng).query(f"subject <= {n_scored}"),
         RULES,
         task="predator_prey",
         signals={"da_outcome": "outcome"},

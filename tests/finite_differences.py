@@ -4,9 +4,9 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import neurorl as nrl
+from neurorl.data.dataset import make_dataset
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
-from neurorl.tasks.dataset import make_dataset
 
 
 def assert_gradients_agree(task, learner, params):

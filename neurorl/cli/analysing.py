@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from neurorl.api.analysis import analyse
+from neurorl.analysis.analyse import analyse
 from neurorl.engine import Task
 from neurorl.io.output import results_folder
 from neurorl.io.provenance import write_run

@@ -6,11 +6,11 @@ Names = list[str] | None  # an option that may be repeated
 
 
 def pairs_of(option: str, given: Iterable[str] | None) -> dict[str, str]:
-    found: dict[str, str] = {}
+    mapping: dict[str, str] = {}
     for pair in given or ():
         name, _, value = (part.strip() for part in pair.partition("="))
         if not (name and value):
             raise ValueError(f"{option} takes two names joined by '='; got {pair!r}.")
-        if found.setdefault(name, value) != value:
-            raise ValueError(f"{option} gives {name!r} both {found[name]!r} and {value!r}.")
-    return found
+        if mapping.setdefault(name, value) != value:
+            raise ValueError(f"{option} gives {name!r} both {mapping[name]!r} and {value!r}.")
+    return mapping

@@ -24,7 +24,7 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[int]:
         return
     from joblib import parallel_config
 
-    from neurorl.schema.extras import import_extra
+    from neurorl._checks import import_extra
 
     distributed = import_extra("distributed", "cluster")
     try:

@@ -1,21 +1,23 @@
 """A model bound to its compiled loop and its memory."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from neurorl.engine.bundle import Bundle, Constant
-from neurorl.engine.chance import stream
-from neurorl.engine.compiler import Kernel
-from neurorl.engine.dual import number_dtype
+from neurorl._checks import listing
+from neurorl.engine._numba.bundle import Bundle, Constant
+from neurorl.engine._numba.compiler import Kernel
+from neurorl.engine._numba.dual import number_dtype
+from neurorl.engine._numba.views import FEW
 from neurorl.engine.loop import make_loop
 from neurorl.engine.memory import Layout
 from neurorl.engine.model import Model, check_value
 from neurorl.engine.parameters import COMMON
-from neurorl.engine.states import FEW
+from neurorl.engine.rng import stream
 from neurorl.engine.tape import Tape, option_lists
 
 _NOW = np.dtype([("last_choice", np.int64), ("trials_left", np.int64)])
@@ -23,7 +25,7 @@ _kernels: dict[Any, Kernel] = {}
 
 
 class Agent:
-    """One learner's memory, ready to run. Each thread needs its own.
+    """A model bound to its compiled loop. It holds the rule's memory, so threads cannot share one.
 
     For `fitting` its numbers are duals, and it can only replay. Otherwise they are floats, and one
     kernel serves every setting of the parameters, in simulation and in replay.
@@ -47,10 +49,11 @@ class Agent:
 
         counts = {*self.run["n_options"].tolist()} - {1} or {2}
         width = max(counts) if len(counts) == 1 and max(counts) <= FEW else 0
+        self.loglik = self.floats(self.run["loglik"])[0]  # then its gradient
         key = (
             learner.fingerprint().digest,
             self.run.schema,
-            task.n_features > 0,
+            min(task.n_active, 2),
             width,
             self.fitting,
         )
@@ -106,7 +109,7 @@ class Agent:
             **option_lists(task.available()),
             end=len(task.states),
             logits=np.zeros(task.n_actions, number),
-            chances=np.zeros(task.n_actions, number),
+            probabilities=np.zeros(task.n_actions, number),
             policy=np.zeros((2, task.n_actions), number),
             now=np.array((-1, 0), _NOW),
             rng=stream(),
@@ -134,9 +137,9 @@ class Agent:
                 raise ValueError(f"The model was not built with {name} among its given values.")
             self._plain_values[self.slots[name], 0] = checked
 
-    def seed(self, choices: int, rule: int = 0) -> None:
-        """Seed the policy's stream now, and the rule's own from the next restart on."""
-        self.run["rng"][0], self.layout.initial_words[0] = choices, rule
+    def seed(self, choices: int, rule: int) -> None:
+        """Seed the policy's stream and the rule's own, for a simulation."""
+        self.run["rng"][0], self.memory["rng"][0] = choices, rule
 
     @property
     def memory(self) -> dict[str, np.ndarray]:
@@ -163,10 +166,28 @@ class Agent:
     def advance(self, start: int, pause: int) -> int:
         """Run some whole trials from `start`, few enough that Ctrl-C is soon heard."""
         began, until = time.perf_counter(), min(pause, start + self._stride)
-        reached = self.kernel.run(self.run.address, start, until)
+        with self.explaining_errors():
+            reached = self.kernel.run(self.run.address, start, until)
         if reached >= start + self._stride and time.perf_counter() - began < 0.02:
             self._stride *= 4
         return reached
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """Compiled code can say only that some index was out of bounds."""
+        try:
+            yield
+        except IndexError as error:
+            if "out of bounds" not in str(error):
+                raise
+            learner = self.model.learner
+            shapes = [
+                f"m.{name} has the shape {self.memory[name].shape}" for name in learner.arrays
+            ]
+            raise IndexError(
+                f"An index is out of bounds in {learner.name}, or in its task or term. Indices "
+                f"count from 0, and {listing(shapes, 30)}."
+            ) from None
 
     def replay(self, steps: slice) -> None:
         """Run through some whole trials of the tape that is in place."""

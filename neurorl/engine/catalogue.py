@@ -1,30 +1,36 @@
-"""Find the built-in learners or tasks of a package, so that adding one is adding a file."""
+"""Find a package's learners, tasks, terms or rivals, so that adding one is adding a file."""
 
 import importlib
 import inspect
 import pkgutil
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
-from neurorl.schema.messages import require_known
+from neurorl._checks import require_known
+
+T = TypeVar("T")
 
 
 @cache
-def catalogue(package: str, base: type) -> dict[str, Any]:
-    """The subclasses of `base` in the package that give themselves a name."""
-    found = {}
+def named_subclasses(package: str, base: type[T]) -> list[type[T]]:
+    """The subclasses of `base` in the package that give themselves a name, in order of it."""
+    classes = {}
     for entry in pkgutil.iter_modules(importlib.import_module(package).__path__):
         for thing in vars(importlib.import_module(f"{package}.{entry.name}")).values():
             if isinstance(thing, type) and base in thing.__mro__[1:] and vars(thing).get("name"):
-                found[vars(thing)["name"]] = thing
-    return dict(sorted(found.items()))
+                classes[thing] = vars(thing)["name"]
+    return sorted(classes, key=classes.__getitem__)
+
+
+def catalogue(package: str, base: type[T]) -> dict[str, type[T]]:
+    return {vars(kind)["name"]: kind for kind in named_subclasses(package, base)}  # type: ignore[arg-type]
 
 
 def instance(given: Any, package: str, base: type, options: dict[str, Any]) -> Any:
     """An object from its name, its class or itself."""
     kind = base.__name__.lower()
     if isinstance(given, str):
-        known = catalogue(package, base)
+        known: dict[str, type] = catalogue(package, base)
         given = known[require_known(kind, given, known)]
     if isinstance(given, type) and issubclass(given, base):
         return given(**options)
@@ -37,5 +43,5 @@ def instance(given: Any, package: str, base: type, options: dict[str, Any]) -> A
 
 def hook_of(owner: object, name: str) -> Any:
     """A learner's or a task's plain function, written without `self`; None if it has none."""
-    found = inspect.getattr_static(owner, name, None)
-    return getattr(found, "__func__", found)
+    function = inspect.getattr_static(owner, name, None)
+    return getattr(function, "__func__", function)

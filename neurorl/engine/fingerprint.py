@@ -4,24 +4,27 @@ It reads bytecode, not files, so it also holds for a rule typed into a notebook.
 constants, closures, defaults and the attributes of modules.
 """
 
+import dis
 import hashlib
 import inspect
+import re
 import sys
 from enum import EnumMeta
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.dispatcher import Dispatcher
+from numba.extending import is_jitted
 
 # numba has its own versions of these packages' functions.
 _LIBRARIES = {"builtins", "cmath", "math", "numba", "numpy", "operator", "_operator", "random"}
 
 
-_RULE_HELPERS = {"neurorl.engine.updates", "neurorl.engine.chance"}
+_RULE_HELPERS = {"neurorl.engine.updates", "neurorl.engine.rng"}
 
 
 def digest(*parts: Any) -> str:
@@ -30,13 +33,13 @@ def digest(*parts: Any) -> str:
 
 @cache
 def engine_digest() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     return digest(sources, sys.version, numba.__version__, np.__version__)
 
 
 def plain_function(thing: Any) -> FunctionType | None:
     """The Python function behind `thing`, if it is one for us to compile."""
-    if isinstance(thing, Dispatcher):
+    if is_jitted(thing):
         thing = thing.py_func
     if isinstance(thing, FunctionType) and not hasattr(thing, "primitive"):
         return None if str(thing.__module__).partition(".")[0] in _LIBRARIES else thing
@@ -54,12 +57,38 @@ def names_in(code: CodeType) -> list[str]:
     return sorted({*code.co_names, *inner})
 
 
+@cache
+def _globals_in(code: CodeType) -> list[str]:
+    inner = [name for c in code.co_consts if isinstance(c, CodeType) for name in _globals_in(c)]
+    loaded = [x.argval for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL"]
+    return sorted({*loaded, *inner})
+
+
+@cache
+def reads_in(code: CodeType) -> frozenset[tuple[str, str]]:
+    """Each (variable, attribute) that the code reads, such as ("p", "alpha")."""
+    reads = {x for inner in code.co_consts if isinstance(inner, CodeType) for x in reads_in(inner)}
+    steps = [x for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG"]
+    for first, second in pairwise(steps):
+        if second.opname == "LOAD_ATTR" and re.search("LOAD_(FAST|DEREF)", first.opname):
+            # Some instructions handle two variables, and the second is the one loaded last.
+            variable = first.argval[-1] if isinstance(first.argval, tuple) else first.argval
+            reads.add((variable, second.argval))
+    return frozenset(reads)
+
+
+@cache
+def _assigns(code: CodeType) -> bool:
+    inner = (_assigns(x) for x in code.co_consts if isinstance(x, CodeType))
+    return any(x.opname == "STORE_SUBSCR" for x in dis.get_instructions(code)) or any(inner)
+
+
 def references(function: FunctionType) -> dict[str, Any]:
     """The globals and enclosed variables that the function can read."""
     code, scope = function.__code__, function.__globals__
     enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-    found = {name: scope[name] for name in names_in(code) if name in scope}
-    return found | dict(zip(code.co_freevars, enclosed, strict=True))
+    used = {name: scope[name] for name in _globals_in(code) if name in scope}
+    return used | dict(zip(code.co_freevars, enclosed, strict=True))
 
 
 def attributes(module: ModuleType, names: list[str]) -> dict[str, Any]:
@@ -68,17 +97,26 @@ def attributes(module: ModuleType, names: list[str]) -> dict[str, Any]:
 
 
 class Fingerprint:
-    """`.digest` of some functions, and the `.names` that they and their helpers mention."""
+    """The `digest` of some functions, and what they and the functions that they call do.
+
+    `names` is all that they mention. `reads` is their own reads of attributes, and `helper_reads`
+    those of the engine's helpers. `assigns` says whether they write to arrays themselves.
+    """
 
     def __init__(self, *functions: Any) -> None:
         self.names: set[str] = set()
+        self.reads: set[tuple[str, str]] = set()
+        self.helper_reads: set[tuple[str, str]] = set()
+        self.assigns = False
         self._seen: dict[Any, int] = {}
         self.digest = digest([self._describe(function, []) for function in functions])
 
     def _describe(self, thing: Any, names: list[str]) -> Any:
         if function := plain_function(thing):
             if function.__module__ in _RULE_HELPERS:  # `engine_digest` covers these
-                self.names |= _names_reached(function)
+                names_reached, reads_reached = _reached(function)
+                self.names |= names_reached
+                self.helper_reads |= reads_reached
                 return function.__module__, function.__qualname__
             return self._describe_function(function)
         if is_own_module(thing):
@@ -110,6 +148,8 @@ class Fingerprint:
             return self._seen[function]
         names = names_in(function.__code__)
         self.names.update(names)
+        self.reads |= reads_in(function.__code__)
+        self.assigns |= _assigns(function.__code__)
         parts = function.__code__, function.__defaults__, [*references(function).items()]
         return self._describe(parts, names), sorted(vars(function).keys() & {"unchecked"})
 
@@ -129,8 +169,9 @@ class Fingerprint:
 
 
 @cache
-def _names_reached(function: FunctionType) -> set[str]:
-    return {*names_in(function.__code__), *Fingerprint(*references(function).values()).names}
+def _reached(helper: FunctionType) -> tuple[set[str], set[tuple[str, str]]]:
+    code, called = helper.__code__, Fingerprint(*references(helper).values())
+    return {*names_in(code), *called.names}, {*reads_in(code), *called.reads, *called.helper_reads}
 
 
 _PROCESS = np.random.SeedSequence().entropy

@@ -1,16 +1,18 @@
 """How a learning rule is declared."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
+from functools import cache
 from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
 
+from neurorl._checks import require_count, require_known
 from neurorl.engine.catalogue import hook_of
-from neurorl.engine.fingerprint import Fingerprint, plain_function
+from neurorl.engine.fingerprint import Fingerprint, plain_function, reads_in
 from neurorl.engine.parameters import COMMON, OF_THE_POLICY, Parameter
 from neurorl.engine.tape import Tape
 from neurorl.engine.task import Task
-from neurorl.schema.messages import require_count, require_known
 
 Number = Any  # a float, or a dual number during a fit
 Params = Any  # `p`: the parameters and settings, by name
@@ -24,6 +26,9 @@ HOOKS = {
     "learn": "p, m, step",
 }
 POLICIES = ("softmax", "greedy", "auto")
+
+
+_remembered_fingerprint = cache(Fingerprint)
 
 
 class Step(NamedTuple):
@@ -48,13 +53,22 @@ class Step(NamedTuple):
 class Array:
     """An array in a rule's memory.
 
-    Each dimension is a number, "states", "actions", a setting's name or a function of the task.
-    "states" has one more row than the task has, for the state between trials. With no dimension
-    the array has one entry, `m.name[0]`.
+    Parameters
+    ----------
+    *shape
+        Each dimension is a number, "states", "actions", a setting's name or a function of the task.
+        "states" has one more row than the task has, for the state between trials; in an array
+        without a `dtype` that row reads 0. With no dimension the array has one entry, `m.name[0]`.
+    start : float or str or Callable
+        A number, a parameter's name, or a function that takes the task and gives an array.
+    dtype : type, optional
+        `float` or `int` for an array that no parameter influences; it then carries no gradient.
+    emit : bool
+        Copy it, after every step, to columns of `steps` (`name`, or `name_0`, `name_1`, ...).
 
-    start: a number, a parameter's name, or a function that takes the task and gives an array.
-    dtype: `float` or `int` for an array that no parameter influences; it then carries no gradient.
-    emit: copy it, after every step, to columns of `steps` (`name`, or `name_0`, `name_1`, ...).
+    Examples
+    --------
+    >>> arrays = {"q": nrl.Array("states", "actions", start="q0"), "n": nrl.Array(dtype=int)}
     """
 
     def __init__(
@@ -81,6 +95,24 @@ class Learner:
     `settings` holds the defaults of unfitted numbers, which are keywords of the constructor.
     `policy` is "softmax", "greedy" (ties at random) or "auto" (softmax if `beta` is given or
     fitted, and then without the default `epsilon`). A share `epsilon` of choices is random.
+
+    Parameters
+    ----------
+    name : str
+        In tables of results; by default that of the class, with any changed settings.
+    policy : str
+        In place of the class's.
+    **settings
+        Values for the class's `settings`.
+
+    Examples
+    --------
+    >>> class Delta(nrl.Learner):
+    ...     def learn(p, m, step):
+    ...         prediction = m.q[step.state, step.action]
+    ...         nrl.update(p, m.q, step, step.reward - prediction)
+    ...         return prediction, step.reward - prediction
+    >>> steps = nrl.replay(pd.DataFrame({"choice": [0, 0], "reward": 1.0}), Delta)
     """
 
     name: str = ""
@@ -95,7 +127,7 @@ class Learner:
         settings = {key: self._checked(key, given) for key, given in settings.items()}
         self.policy = require_known("policy", policy or self.policy, POLICIES)
         changed = [f"{k}={v}" for k, v in settings.items() if v != self.settings[k]]
-        changed += [f"policy={policy}"] * (self.policy != type(self).policy)
+        changed += ([f"policy={policy}"]) if (self.policy != type(self).policy) else []
         # A subclass is another model, so it does not inherit its parent's name.
         family = vars(type(self)).get("name") or type(self).__name__
         self.name = name or family + (f"({', '.join(changed)})" if changed else "")
@@ -126,18 +158,60 @@ class Learner:
     def has_policy(self) -> bool:
         return self.hook("preference") is not None
 
+    @property
+    def draws_random_numbers(self) -> bool:
+        return any(name == "rng" for _, name in self.fingerprint().reads)
+
     def fingerprint(self) -> Fingerprint:
         for name, arguments in HOOKS.items():
-            found = plain_function(self.hook(name))
-            if found.__code__.co_argcount != len(arguments.split()) if found else name == "learn":
+            function = plain_function(self.hook(name))
+            if function is None and name != "learn":
+                continue
+            if function is None or function.__code__.co_argcount != len(arguments.split()):
                 raise ValueError(f"{self.name} needs a function {name}({arguments}), without self.")
-        return Fingerprint(*map(self.hook, HOOKS))
+        learn = self.hook("learn")
+        code = getattr(learn, "py_func", learn).__code__
+        for owner, name in sorted(reads_in(code)):
+            if owner == code.co_varnames[2]:
+                require_known("field of a step", name, Step._fields)
+        hooks = tuple(map(self.hook, HOOKS))
+        # A user's rule may read constants that have changed since; ours cannot.
+        if all(hook is None or hook.__module__.startswith("neurorl.") for hook in hooks):
+            return _remembered_fingerprint(*hooks)
+        return Fingerprint(*hooks)
 
     def all_parameters(self) -> dict[str, Parameter]:
         """The declared parameters, and the common ones that the rule or its helpers use."""
-        used = self.fingerprint().names | self.parameters.keys()
+        fingerprint = self.fingerprint()
+        hooks = filter(None, (plain_function(self.hook(name)) for name in HOOKS))
+        aliases = {"p", *(hook.__code__.co_varnames[0] for hook in hooks)}
+        # An array may share a parameter's name, and `m.alpha` is then no read of the parameter.
+        read = {x for owner, x in fingerprint.reads if owner in aliases or x not in self.arrays}
+        by_helpers = {name for _, name in fingerprint.helper_reads}
+        self._refuse_second_meanings(read, by_helpers)
+        used = read | by_helpers | self.parameters.keys()
         used |= {array.start for array in self.arrays.values() if isinstance(array.start, str)}
         used |= OF_THE_POLICY if self.has_policy else set()
         used |= {"gamma"} if "lam" in used else set()
         known = COMMON | self.parameters
         return {name: known[name] for name in known if name in used and name not in self.settings}
+
+    def _refuse_second_meanings(self, read: set[str], by_helpers: set[str]) -> None:
+        """A name of the rule's own that the engine also acts on would count twice."""
+        own = read & (self.parameters.keys() | self.settings.keys())
+        taken = own & by_helpers & {"lam", "forget", "alpha_neg"}
+        if self.has_policy:
+            taken |= (own & OF_THE_POLICY) | (read & {"bias", "stickiness"})
+        for name in sorted(taken):
+            user = "every policy" if name in OF_THE_POLICY else "the helper that updates its values"
+            raise ValueError(
+                f"{self.name} uses p.{name}, and so does {user}, so it would act twice. Give yours "
+                f"another name; or to fit the usual {name}, leave it out and say free=[{name!r}]."
+            )
+
+
+def pass_on_cautions(learner: Learner, task: Task, tapes: Iterable[Tape | None]) -> None:
+    """Warn once of each thing that the learner finds amiss in any subject's steps."""
+    if type(learner).cautions is not Learner.cautions:
+        for message in dict.fromkeys(x for tape in tapes for x in learner.cautions(task, tape)):
+            warnings.warn(message, stacklevel=3)

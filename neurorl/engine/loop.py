@@ -9,21 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from neurorl.engine.bundle import Schema, call, opener
-from neurorl.engine.compiler import unchecked
-from neurorl.engine.dual import matters
+from neurorl.engine._numba.bundle import Schema, call, opener
+from neurorl.engine._numba.compiler import unchecked
+from neurorl.engine._numba.dual import matters
+from neurorl.engine._numba.views import few_like, head
 from neurorl.engine.learner import Learner, Step
 from neurorl.engine.policy import (
+    add_choice,
+    argmax,
     draw,
-    favourite,
-    log_chance,
+    flush_product,
+    log_probability,
     make_prefer,
-    reset_score,
-    score,
-    settle,
-    weigh,
+    reset_loglik,
+    softmax,
 )
-from neurorl.engine.states import Features, few_like, head
+from neurorl.engine.states import Compound, Features
 from neurorl.engine.tape import (
     EARNERS,
     ENDS,
@@ -59,6 +60,12 @@ def _feature_list(tape: Any, i: int, which: int) -> Features:
 
 
 @unchecked
+def _compound(tape: Any, i: int, which: int) -> Compound:
+    rows, weights = _feature_list(tape, i, which)
+    return Compound(rows, weights)
+
+
+@unchecked
 def _earning_row(tape: Any, i: int) -> Any:
     return Features((np.intp(tape.state[i]),), (1.0,))  # type: ignore[arg-type]
 
@@ -73,20 +80,30 @@ def _refill(run: Any) -> None:
     for k in range(len(run.tables)):
         source = run.source[k]
         run.tables[k] = run.values[source] if source >= 0 else run.initial_tables[k]
-    for k in range(len(run.words)):
+    # The first word is the rule's random stream. A simulation lets it run on, and a replay rewinds
+    # it, so that a likelihood is the same at each evaluation.
+    for k in range(1 if run.drawing else 0, len(run.words)):
         run.words[k] = run.initial_words[k]
     run.now.last_choice = -1
 
 
+@unchecked
+def _clear_terminal_values(run: Any) -> None:
+    for k in range(len(run.pinned)):
+        run.tables[run.pinned[k]] = 0.0
+
+
 def make_loop(
-    learner: Learner, schema: Schema, features: bool, width: int, fitting: bool
+    learner: Learner, schema: Schema, n_active: int, width: int, fitting: bool
 ) -> Callable[[int, int, int], int]:
     """The loop for one rule, and for bundles with this schema.
 
     Told that every choice is among `width` options, the compiler unrolls every loop over them and
-    keeps them in registers. A width of 0 serves any task.
+    keeps them in registers. A width of 0 serves any task. `n_active` is 0 on a tabular task, 1
+    where a state is one feature, and 2 where it may be several.
     """
-    names = learner.fingerprint().names
+    fingerprint = learner.fingerprint()
+    names, writes_freely = fingerprint.names, fingerprint.assigns
     chooses_ahead = bool(names & {"next_action", "next_policy"})
     reads_policy = bool(names & {"policy", "next_policy"})
     always_weighs = reads_policy or learner.hook("plan") is not None
@@ -94,8 +111,8 @@ def make_loop(
     plan = learner.hook("plan") or _nothing_to_plan
     has_policy = learner.has_policy
     prefer = make_prefer(learner.hook("preference") or _indifferent)
-    state_at = _feature_list if features else _table_row
-    earners_at = _earning_features if features else _earning_row
+    state_at = (_table_row, _feature_list, _compound)[n_active]
+    earners_at = _earning_features if n_active else _earning_row
     open_bundle = opener(schema)
 
     @unchecked
@@ -117,24 +134,24 @@ def make_loop(
             if reads_policy:
                 run.policy[i & 1, action] = 1.0
         elif counted or always_weighs or not acts:
-            logits, chances = run.logits, run.chances
+            logits, probabilities = run.logits, run.probabilities
             if width:
-                logits, chances, n = few_like(logits), few_like(chances), width
+                logits, probabilities, n = few_like(logits), few_like(probabilities), width
                 options = head(options, (), n)
             plan(run.p, run.m, state, options)
             prefer(run, state, options, first, logits)
-            weigh(run.p.epsilon, run.greedy, logits, n, chances)
+            softmax(run.p.epsilon, run.greedy, logits, n, probabilities)
             for k in range(n if reads_policy else 0):
-                run.policy[i & 1, options[k]] = chances[k]
+                run.policy[i & 1, options[k]] = probabilities[k]
             if drawing:
-                action = options[draw(run.rng, chances, n)]
+                action = options[draw(run.rng, probabilities, n)]
             elif not acts:
-                action = options[favourite(logits, n)[0]]
+                action = options[argmax(logits, n)[0]]
             if fitting:
                 if counted:
-                    score(run, options, action, logits, chances)
+                    add_choice(run, options, action, logits, probabilities)
             elif counted and has_policy and run.keep:
-                run.log_p[i] = log_chance(run.greedy, options, action, logits, chances)
+                run.log_p[i] = log_probability(run.greedy, options, action, logits, probabilities)
         if first:
             run.now.last_choice = action
         return np.intp(action)  # type: ignore[return-value]
@@ -146,7 +163,7 @@ def make_loop(
         p, tape, now, n_actions = run.p, run.tape, run.now, run.policy.shape[1]
         opens_trial, action, next_action = True, 0, 0
         if fitting:
-            reset_score(run)
+            reset_loglik(run)
         while i < run.stop:
             i &= NOT_NEGATIVE
             if opens_trial:
@@ -158,6 +175,7 @@ def make_loop(
                 if tape.flags[i] & RESTART:
                     _refill(run)
                     start(p, run.m)
+                    _clear_terminal_values(run)
                 run.trace.length[0] = 0
             here = tape.state[i]
             state = state_at(tape, i, STATE)
@@ -198,13 +216,12 @@ def make_loop(
                     run.outputs[0, i], run.outputs[1, i] = prediction, rpe
                     for k in range(run.n_extras):
                         run.outputs[2 + k, i] = run.tables[k]
-                if between_trials:
-                    for k in range(len(run.pinned)):
-                        run.tables[run.pinned[k]] = 0.0
+                if between_trials or writes_freely:
+                    _clear_terminal_values(run)
             action = next_action
             i += 1
         if fitting:
-            settle(run)
+            flush_product(run)
         return i
 
     return loop

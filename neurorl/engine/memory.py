@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from neurorl._checks import require_known
 from neurorl.engine.learner import Array, Learner
 from neurorl.engine.task import Task
-from neurorl.schema.messages import require_known
 
 MAX_ENTRIES = 200_000_000
 

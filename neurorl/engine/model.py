@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from math import isfinite
 from numbers import Real
 
+from neurorl._checks import require_known
 from neurorl.engine.learner import Learner
 from neurorl.engine.parameters import Parameter
 from neurorl.engine.task import Task
-from neurorl.schema.messages import require_known
 
 
 def parameters_on(learner: Learner, task: Task) -> dict[str, Parameter]:
@@ -67,8 +67,8 @@ class Model:
         return self.owner(default) if isinstance(default, str) and not self.is_set(name) else name
 
     def value(self, name: str) -> float:
-        found = self.given.get(name, self.parameters[name].default)
-        return self.value(found) if isinstance(found, str) else found
+        number = self.given.get(name, self.parameters[name].default)
+        return self.value(number) if isinstance(number, str) else number
 
     @property
     def greedy(self) -> bool:

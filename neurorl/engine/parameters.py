@@ -1,19 +1,32 @@
 """Parameters, and the ones that every rule may use without declaring them."""
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, isfinite
 
 
 @dataclass(frozen=True)
 class Parameter:
     """A number that can be fitted.
 
-    default: its value when not given, or the name of the parameter that it then equals.
-    low, high: where a fit searches.
-    free: whether it is fitted unless `fixed`; otherwise it is held unless named in `free`.
-    unit: the power of the reward's unit that it carries. The bounds are for rewards of size 1.
-    knee: a fit searches evenly within `knee` of `low` and geometrically beyond; None is even.
-    limits: the values that are valid at all, where these reach beyond the bounds.
+    Parameters
+    ----------
+    default : float or str
+        Its value when not given, or the name of the parameter that it then equals.
+    low, high : float
+        Where a fit searches.
+    free : bool
+        Whether it is fitted unless `fixed`; otherwise it is held unless named in `free`.
+    unit : int
+        The power of the reward's unit that it carries. The bounds are for rewards of size 1.
+    knee : float, optional
+        A fit searches evenly within `knee` of `low` and geometrically beyond; None is even.
+    limits : tuple, optional
+        The values that are valid at all, where these reach beyond the bounds.
+
+    Examples
+    --------
+    >>> nrl.Parameter(default=0.002, low=0, high=0.05).valid
+    (0, 0.05)
     """
 
     default: float | str
@@ -23,6 +36,15 @@ class Parameter:
     unit: int = 0
     knee: float | None = None
     limits: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not (isfinite(self.low) and isfinite(self.high) and self.low < self.high):
+            raise ValueError(
+                f"A Parameter needs finite bounds with low < high; got {self.low} and {self.high}. "
+                "They say where a fit searches; `limits` may be infinite."
+            )
+        if self.knee is not None and not 0 < self.knee < inf:
+            raise ValueError(f"A Parameter's knee must be above 0; got {self.knee}.")
 
     @property
     def valid(self) -> tuple[float, float]:

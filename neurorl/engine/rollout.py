@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurorl.engine._numba.compiler import compiled
 from neurorl.engine.agent import Agent
-from neurorl.engine.compiler import compiled
+from neurorl.engine.environment import Environment
 from neurorl.engine.tape import ENDS, Tape, require_room
-from neurorl.engine.world import World
 
 UNLIMITED = 2**62
 KEEP_FEWER = "Simulate in parts, or with keep_steps=False."
 _REUSED_STEPS, _LARGEST_PIECE = 2**14, 2**25
 
 
-class Played(NamedTuple):
+class Trajectory(NamedTuple):
     tape: Tape
     rows: np.ndarray  # the trials table, as records
     outputs: dict[str, np.ndarray]
@@ -41,36 +41,38 @@ class Rollout:
 
     def __init__(self, agent: Agent, keep_trials: int = 0) -> None:
         self.agent, task = agent, agent.model.task
-        self.world = World(task, drawing=True)
+        self.environment = Environment(task, drawing=True)
         self.keeps_steps = keep_trials > 0
         expected = min(keep_trials * task.max_steps, _LARGEST_PIECE)
         self._pause = expected if self.keeps_steps else _REUSED_STEPS
-        self._pieces: list[Played] = []
+        self._pieces: list[Trajectory] = []
         self._episodes: list[tuple[np.ndarray, np.ndarray]] = []
         self.n_steps = self._position = self._summed = self._rows_before = 0
         self._allocate()
 
     def _allocate(self) -> None:
-        agent, world, task = self.agent, self.world, self.world.task
+        agent, environment, task = self.agent, self.environment, self.environment.task
         capacity = self._pause + task.max_steps + 1
         self._tape = Tape.empty(capacity, task.n_active)
-        self._rows = np.zeros(capacity, world.row_dtype)
-        world.load(self._tape, self._rows)
+        self._rows = np.zeros(capacity, environment.row_dtype)
+        environment.load(self._tape, self._rows)
         agent.load(self._tape, np.empty(capacity, bool), self.keeps_steps)
         run = agent.run
-        run["drawing"][()], run["task"][()] = True, world.bundle.address
-        run["task_kernel"][()] = world.kernel.address
+        run["drawing"][()], run["task"][()] = True, environment.bundle.address
+        run["task_kernel"][()] = environment.kernel.address
 
-    def seed(self, task: int, choices: int, rule: int = 0) -> None:
+    def seed(self, task: int, choices: int, rule: int | None = None) -> None:
         """Start a new subject or run, with a seed for each random stream."""
-        self.world.t["rng"][0], self.world.now["session"] = task, -1
+        if rule is None:
+            rule = int(task) ^ int(choices)
+        self.environment.t["rng"][0], self.environment.now["session"] = task, -1
         self.agent.seed(choices, rule)
 
     def new_session(self, restart: bool = True) -> None:
         """Refresh the task, and with `restart` the learner too. Call it before the first trial."""
-        now = self.world.now
+        now = self.environment.now
         now["session"], now["trial"], now["restart"] = int(now["session"]) + 1, 0, restart
-        self.world.refresh()
+        self.environment.refresh()
 
     def play(
         self,
@@ -100,35 +102,35 @@ class Rollout:
         self._episodes.append(_episodes(tape.reward[steps], tape.flags[steps]))
         self._summed = self._position
 
-    def _piece(self) -> Played:
+    def _piece(self) -> Trajectory:
         outputs, tape = self.agent.outputs(), self._tape.cut(0, self._position)
         if self._rows_before:
             tape = tape._replace(row=tape.row + np.uint32(self._rows_before))
-        rows = self._rows[: int(self.world.now["row"])]
-        return Played(tape, rows, {name: x[: self._position] for name, x in outputs.items()})
+        rows = self._rows[: int(self.environment.now["row"])]
+        return Trajectory(tape, rows, {name: x[: self._position] for name, x in outputs.items()})
 
     def _flush(self) -> None:
         self._sum_episodes()
         if self.keeps_steps:
             require_room(self.n_steps, KEEP_FEWER)
             self._pieces.append(self._piece())
-        self._rows_before += int(self.world.now["row"])
-        self.world.now["row"] = self._position = self._summed = 0
+        self._rows_before += int(self.environment.now["row"])
+        self.environment.now["row"] = self._position = self._summed = 0
         if self.keeps_steps:
             self._allocate()
 
     def take_episodes(self) -> tuple[np.ndarray, np.ndarray]:
         """The return and the length of each trial finished since the last call."""
         self._sum_episodes()
-        found, self._episodes = self._episodes or [(np.zeros(0), np.zeros(0, int))], []
-        returns, lengths = map(np.concatenate, zip(*found, strict=True))
+        episodes, self._episodes = self._episodes or [(np.zeros(0), np.zeros(0, int))], []
+        returns, lengths = map(np.concatenate, zip(*episodes, strict=True))
         return returns, lengths
 
-    def played(self) -> Played:
+    def played(self) -> Trajectory:
         """All the steps kept."""
         pieces = [*self._pieces, self._piece()]
         if len(pieces) == 1:
             return pieces[0]
         tapes, rows, outputs = zip(*pieces, strict=True)
         joined = {name: np.concatenate([part[name] for part in outputs]) for name in outputs[0]}
-        return Played(Tape.join(list(tapes)), np.concatenate(rows), joined)
+        return Trajectory(Tape.join(list(tapes)), np.concatenate(rows), joined)

@@ -9,13 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from neurorl.engine.bundle import make_view
-from neurorl.engine.compiler import by_type, extend
-
-FEW = 8  # options, up to which a loop over them is worth unrolling
+from neurorl.engine._numba.compiler import by_type, extend, only_increments
 
 
 class Features(NamedTuple):
@@ -23,19 +18,73 @@ class Features(NamedTuple):
     weights: np.ndarray
 
 
-def _is_features(kind: Any) -> bool:
-    return getattr(kind, "instance_class", None) is Features
+class Compound(NamedTuple):
+    """The features of a task in which several can be active at once."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+
+
+def _is_features(kind: types.Type) -> bool:
+    return getattr(kind, "instance_class", None) in (Features, Compound)
+
+
+@only_increments(
+    "A state of several features has no one entry to set. Change its value with += or -=, or set "
+    "each feature's own entry, table[feature(state, k)]."
+)
+def _is_compound(index: types.Type) -> bool:
+    kinds = [index, *index] if isinstance(index, types.BaseTuple) else []
+    return any(getattr(kind, "instance_class", None) is Compound for kind in kinds)
 
 
 @by_type
 def n_features(state: Any) -> Any:
-    """How many features the state has: one on a tabular task."""
+    """How many features the state has: one on a tabular task.
+
+    Parameters
+    ----------
+    state
+        A state, as a rule is given it.
+
+    Returns
+    -------
+    int
+        The count.
+
+    Examples
+    --------
+    >>> class Mine(nrl.Learner):
+    ...     def learn(p, m, step):
+    ...         return 0.0, 1.0 * nrl.n_features(step.state)
+    >>> steps = nrl.replay(pd.DataFrame({"choice": [0], "reward": [1.0]}), Mine)
+    """
     return (lambda state: len(state.rows)) if _is_features(state) else (lambda state: 1)
 
 
 @by_type
 def feature(state: Any, k: Any) -> Any:
-    """The table row of the state's k-th feature."""
+    """The table row of the state's k-th feature.
+
+    Parameters
+    ----------
+    state
+        A state, as a rule is given it.
+    k
+        Which of the state's features, from 0.
+
+    Returns
+    -------
+    int
+        An index into an array of states.
+
+    Examples
+    --------
+    >>> class Mine(nrl.Learner):
+    ...     def learn(p, m, step):
+    ...         return m.q[nrl.feature(step.state, 0), step.action], 0.0
+    >>> steps = nrl.replay(pd.DataFrame({"choice": [0], "reward": [1.0]}), Mine)
+    """
     if _is_features(state):
         return lambda state, k: np.intp(state.rows[k])
     return lambda state, k: state
@@ -43,7 +92,27 @@ def feature(state: Any, k: Any) -> Any:
 
 @by_type
 def weight(state: Any, k: Any) -> Any:
-    """The weight of the state's k-th feature."""
+    """The weight of the state's k-th feature.
+
+    Parameters
+    ----------
+    state
+        A state, as a rule is given it.
+    k
+        Which of the state's features, from 0.
+
+    Returns
+    -------
+    float
+        1 on a tabular task.
+
+    Examples
+    --------
+    >>> class Mine(nrl.Learner):
+    ...     def learn(p, m, step):
+    ...         return nrl.weight(step.state, 0), 0.0
+    >>> steps = nrl.replay(pd.DataFrame({"choice": [0], "reward": [1.0]}), Mine)
+    """
     return (lambda state, k: state.weights[k]) if _is_features(state) else (lambda state, k: 1.0)
 
 
@@ -90,30 +159,3 @@ def _write(table: Any, index: Any, number: Any) -> Any:
             table[entry(table, state.rows[k], action)] += state.weights[k] * change
 
     return write if _indexed_by_features(table, index) else None
-
-
-@intrinsic
-def head(typing: Any, table: Any, index: Any, length: Any) -> Any:
-    """table[*index, :length] without the work of a general slice."""
-    kind = types.Array(table.dtype, 1, "C")
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = context.make_array(table)(context, builder, args[0])
-        first = [*cgutils.unpack_tuple(builder, args[1]), cgutils.intp_t(0)]
-        data = cgutils.get_item_pointer(context, builder, table, array, first)
-        return make_view(context, builder, kind, data, [args[2]])
-
-    return kind(
-        table, types.BaseTuple.from_types([types.intp] * (table.ndim - 1)), types.intp
-    ), emit
-
-
-@intrinsic
-def few_like(typing: Any, vector: Any) -> Any:
-    """Room for `FEW` such numbers on the stack, which the compiler can turn into registers."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = cgutils.alloca_once(builder, context.get_data_type(vector.dtype), size=FEW)
-        return make_view(context, builder, vector, data, [cgutils.intp_t(FEW)])
-
-    return vector(vector), emit

@@ -20,11 +20,23 @@ Response = tuple[int, float, int]  # next state, reward, index of the event
 class Column:
     """A column of the trials table. Compiled code sees a label as its index in `labels`.
 
-    labels: None for a number.
-    size: several columns, `name_0`, `name_1`, ..., seen as one array.
-    may_be_empty: an empty label is then -1 and an empty number NaN.
-    read: False for a column that simulations write and replay does not need.
-    shown: False for one that simulations leave out.
+    Parameters
+    ----------
+    labels : list, optional
+        None for a number.
+    size : int, optional
+        Several columns, `name_0`, `name_1`, ..., seen as one array.
+    may_be_empty : bool
+        An empty label is then -1 and an empty number NaN.
+    read : bool
+        False for a column that simulations write and replay does not need.
+    shown : bool
+        False for one that simulations leave out.
+
+    Examples
+    --------
+    >>> nrl.Column(size=2).headers("food")
+    ['food_0', 'food_1']
     """
 
     labels: Sequence[Any] | None = None
@@ -52,6 +64,30 @@ class Task:
     On a task with `n_features`, both functions describe the state that they return in `t.features`
     and `t.weights`, and `respond` names in `t.earners` the features that earned the reward; each
     has `n_active` places, and -1 marks an unused one.
+
+    Attributes
+    ----------
+    states, events : list
+        A label for each.
+    n_actions, max_steps : int
+        A trial that reaches `max_steps` is cut short.
+    columns : dict of Column
+        Those of the table of trials.
+
+    Examples
+    --------
+    >>> class Lever(nrl.Task):
+    ...     states, n_actions = ["box"], 2
+    ...     columns = {"choice": nrl.Column([0, 1]), "reward": nrl.Column()}
+    ...
+    ...     def begin(t, trial):
+    ...         return 0
+    ...
+    ...     def respond(t, trial, state, action):
+    ...         if t.drawing:
+    ...             trial.reward = action
+    ...         return nrl.END, trial.reward, 0
+    >>> sim = nrl.simulate(Lever, "sarsa", rng=0)
     """
 
     name: str = "task"
@@ -71,9 +107,9 @@ class Task:
         return f"<task {self.name}>"
 
     def hook(self, name: str) -> Any:
-        if (found := hook_of(self, name)) is None:
+        if (function := hook_of(self, name)) is None:
             raise ValueError(f"The task {self.name} needs a function called {name}.")
-        return found
+        return function
 
     @property
     def n_rows(self) -> int:
@@ -106,3 +142,48 @@ class Task:
 
     def check_steps(self, trials: pd.DataFrame, tape: Tape) -> None:
         """Refuse a table whose steps could not be learnt from."""
+
+
+class ModularTask(Task):
+    """A task with several goals, each of which has `module_size` states and a share of the reward.
+
+    Module i in its state s is the feature i * module_size + s. The lists `t.features` and
+    `t.earners` name one feature of each active module, in the same order throughout a trial.
+
+    Attributes
+    ----------
+    modules : list
+        A label for each.
+    module_size : int
+        The states of each.
+    reward_noise : float
+        The SD of the total reward about the sum of the shares.
+
+    Examples
+    --------
+    >>> isinstance(nrl.task("predator_prey"), nrl.ModularTask)
+    True
+    """
+
+    modules: Sequence[Any] = ()  # a label for each
+    module_size: int = 0
+    reward_noise: float = 0.0  # the SD of the total reward about the sum of the shares
+
+    @property
+    def n_features(self) -> int:  # type: ignore[override]
+        return len(self.modules) * self.module_size
+
+    def kinds(self) -> np.ndarray:
+        """A number for each module; those with the same number look alike."""
+        return np.arange(len(self.modules))
+
+    def shares(self) -> np.ndarray:
+        """The true reward of each module in each of its states."""
+        raise ValueError(f"The task {self.name} does not publish each module's reward.")
+
+    def schedule(self) -> np.ndarray | None:
+        """Enough sets of modules that are active together, as rows of 0s and 1s, to span them all.
+
+        None if only the trials can tell.
+        """
+        return None

@@ -2,14 +2,35 @@
 
 from typing import Any
 
-from neurorl.engine.compiler import unchecked
-from neurorl.engine.dual import either, matters
+from neurorl.engine._numba.compiler import unchecked
+from neurorl.engine._numba.dual import either, matters
 from neurorl.engine.learner import Number, Params, Step
 from neurorl.engine.states import entry, feature, n_features, weight
 
 
 def update(p: Params, table: Any, step: Step, rpe: Number) -> None:
-    """Move the step's entry in a table of states, or of states x actions, by `alpha` * rpe."""
+    """Move the step's entry in a table of states, or of states x actions, by `alpha` * rpe.
+
+    Parameters
+    ----------
+    p : Params
+        The parameters.
+    table
+        An array of states, or of states x actions.
+    step : Step
+        The present step.
+    rpe : Number
+        The prediction error. A negative one is learnt at the rate `alpha_neg`.
+
+    Examples
+    --------
+    >>> class Delta(nrl.Learner):
+    ...     def learn(p, m, step):
+    ...         prediction = m.q[step.state, step.action]
+    ...         nrl.update(p, m.q, step, step.reward - prediction)
+    ...         return prediction, step.reward - prediction
+    >>> steps = nrl.replay(pd.DataFrame({"choice": [0, 0], "reward": 1.0}), Delta)
+    """
     reinforce(p, table, step, either(rpe < 0, p.alpha_neg, p.alpha) * rpe)
     if matters(p.forget) and table.ndim == 2 and len(step.options) > 1:
         for other in step.options:
@@ -20,7 +41,27 @@ def update(p: Params, table: Any, step: Step, rpe: Number) -> None:
 
 
 def reinforce(p: Params, table: Any, step: Step, change: Number) -> None:
-    """Add `change` to the step's entry, and to the trial's earlier ones by their traces."""
+    """Add `change` to the step's entry, and to the trial's earlier ones by their traces.
+
+    Parameters
+    ----------
+    p : Params
+        The parameters.
+    table
+        An array of states, or of states x actions.
+    step : Step
+        The present step.
+    change : Number
+        Already multiplied by a learning rate.
+
+    Examples
+    --------
+    >>> class Mine(nrl.Learner):
+    ...     def learn(p, m, step):
+    ...         nrl.reinforce(p, m.q, step, 0.5 * step.reward)
+    ...         return 0.0, step.reward
+    >>> steps = nrl.replay(pd.DataFrame({"choice": [0], "reward": [1.0]}), Mine)
+    """
     if matters(p.lam):
         trace = step.trace
         for k in range(trace.length[0]):
@@ -32,7 +73,29 @@ def reinforce(p: Params, table: Any, step: Step, change: Number) -> None:
 
 
 def best(table: Any, state: Any, options: Any) -> Number:
-    """The largest value among a state's available actions."""
+    """The largest value among a state's available actions.
+
+    Parameters
+    ----------
+    table
+        An array of states x actions.
+    state
+        A state, as a rule is given it.
+    options
+        The actions that the state offers.
+
+    Returns
+    -------
+    float
+        max Q(state, ·).
+
+    Examples
+    --------
+    >>> class Mine(nrl.Learner):
+    ...     def learn(p, m, step):
+    ...         return nrl.best(m.q, step.state, step.options), 0.0
+    >>> steps = nrl.replay(pd.DataFrame({"choice": [0], "reward": [1.0]}), Mine)
+    """
     top = table[state, options[0]]
     for k in range(1, len(options)):
         top = max(top, table[state, options[k]])

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import Seed, finite
+from neurorl._checks import Seed
+from neurorl.evaluation.checks import finite
 from neurorl.evaluation.resampling import (
     Strata,
     bootstrap_interval,
@@ -71,18 +72,42 @@ def aggregate(
     optimum: float = 1.0,
     rng: Seed = 0,
 ) -> pd.DataFrame:
-    """IQM, mean, median and optimality gap: `name, statistic, estimate, low, high`.
+    """The IQM, mean, median and optimality gap, with bootstrap intervals.
 
-    Every task counts alike, whatever its number of runs. The median is that of the task means, and
-    the gap is the mean shortfall from `optimum`. Scores of subjects are aggregated for each
-    `target` alone, and their median is over subjects. `interval` is "stretched" or "percentile".
+    Every task counts alike, whatever its number of runs. The median is that of the task means.
+    Scores of subjects are aggregated for each `target` alone, and their median is over subjects.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table with `algorithm, task, run, score`, or rliable's `{name: runs x tasks}`.
+    n_resamples : int
+        How many resamples to draw.
+    interval : str
+        "stretched", which covers better with few runs, or "percentile".
+    confidence : float
+        Of the intervals.
+    optimum : float
+        The score from which the optimality gap is measured.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    DataFrame
+        `name, statistic, estimate, low, high`.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> table = nrl.evaluation.aggregate(scores)
     """
-    found, generator = as_scores(scores), np.random.default_rng(rng)
+    prepared, generator = as_scores(scores), np.random.default_rng(rng)
     check_interval(interval, confidence)
     optimum = finite("optimum", optimum).item()
     rows: list[dict[str, Any]] = []
-    for label, pool in found.pools():
-        of = {name: _Aggregates(cells, optimum, found.paired) for name, cells in pool.items()}
+    for label, pool in prepared.pools():
+        of = {name: _Aggregates(cells, optimum, prepared.paired) for name, cells in pool.items()}
         for name, (estimate, resampled) in resample_each(of, n_resamples, generator).items():
             variances, sizes = of[name].variances(), of[name].strata.sizes
             ends = bootstrap_interval(estimate, resampled, variances, sizes, interval, confidence)
@@ -96,6 +121,6 @@ def aggregate(
     past = (summary["statistic"] == "optimality_gap") & (summary["estimate"] == 0)
     # A model that scores 0 for every subject is the baseline itself.
     reach = summary[summary["statistic"] == "mean"][["low", "high"]].abs().max(axis=1)
-    is_baseline = (found.paired & (reach < 1e-12)).to_numpy().repeat(len(STATISTICS))
+    is_baseline = (prepared.paired & (reach < 1e-12)).to_numpy().repeat(len(STATISTICS))
     warn_of_zero_width(summary[~past & ~is_baseline], "the {statistic} of {name}")
     return summary

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neurorl.evaluation.wording import require_count, require_known
-
-Seed = int | np.random.Generator | np.random.SeedSequence | None
+from neurorl._checks import Label, require_count, require_known
 
 MAX_RESAMPLES = 1_000_000
 LARGEST = 1e100  # past this a run has diverged, and sums of squares would soon overflow
@@ -17,7 +15,13 @@ MAX_KEPT = 250_000_000  # numbers held at once: 2 GB
 
 
 class EvaluationWarning(UserWarning):
-    """The result is what was asked for, but needs care."""
+    """The result is what was asked for, but needs care.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> warnings.simplefilter("error", nrl.evaluation.EvaluationWarning)
+    """
 
 
 def share(name: str, given: Any) -> float:
@@ -42,7 +46,7 @@ def finite(name: str, given: Any) -> np.ndarray:
 
 
 def chosen_pairs(
-    names: list[Any], pairs: Sequence[tuple[Any, Any]] | None
+    names: list[Label], pairs: Sequence[tuple[Any, Any]] | None
 ) -> list[tuple[Any, Any]]:
     if pairs is None:
         return list(combinations(names, 2))

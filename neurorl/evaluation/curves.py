@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import Seed, chosen_pairs, resamples, share
+from neurorl._checks import Label, Seed
+from neurorl.evaluation.checks import chosen_pairs, resamples, share
 from neurorl.evaluation.grid import Curves
 from neurorl.evaluation.pairs import winners
 from neurorl.evaluation.resampling import all_splits, batches, random_splits
@@ -15,7 +16,7 @@ from neurorl.evaluation.scores import Scores, ScoresLike, as_scores, runs_by_nam
 from neurorl.evaluation.significance import two_sample
 
 
-def curves_of(scores: Scores) -> dict[Any, Curves]:
+def curves_of(scores: Scores) -> dict[Label, Curves]:
     if not scores.curves:
         raise ValueError("Learning curves need a column 'step', and several rows for a run.")
     return scores.curves
@@ -27,11 +28,27 @@ def band(runs: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def learning_curves(scores: ScoresLike) -> pd.DataFrame:
-    """`name, task, step, mean, median, low, high`; the last two enclose 10-90% of the runs."""
-    found = as_scores(scores)
+    """Summarise the runs at each step of training.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table of scores with a column `step`, or `{name: runs x tasks x steps}`.
+
+    Returns
+    -------
+    DataFrame
+        `name, task, step, mean, median, low, high`. The last two enclose 10-90% of the runs.
+
+    Examples
+    --------
+    >>> logs = dict(zip("ab", np.random.default_rng(0).random((2, 6, 1, 9))))  # x steps
+    >>> table = nrl.evaluation.learning_curves(logs)
+    """
+    prepared = as_scores(scores)
     parts = [
-        pd.DataFrame({"name": name, found.keys.group: task, "step": steps, **band(runs)})
-        for task, (steps, by_name, *_) in curves_of(found).items()
+        pd.DataFrame({"name": name, prepared.keys.group: task, "step": steps, **band(runs)})
+        for task, (steps, by_name, *_) in curves_of(prepared).items()
         for name, runs in by_name.items()
     ]
     return pd.concat(parts, ignore_index=True)
@@ -50,18 +67,41 @@ def curve_tests(
     `p` is Welch's at that step alone. `p_adjusted` holds for all of a task's steps and pairs at
     once: whole runs are permuted, each |t| is set against the largest along the curve, and the
     result is multiplied by the number of pairs. By default there are enough permutations for that.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table of scores with a column `step`, or `{name: runs x tasks x steps}`.
+    pairs : list, optional
+        The (a, b) to compare; by default all.
+    alpha : float
+        The level of the tests.
+    n_resamples : int, optional
+        How many resamples to draw.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair, task and step.
+
+    Examples
+    --------
+    >>> logs = dict(zip("ab", np.random.default_rng(0).random((2, 6, 1, 9))))  # x steps
+    >>> table = nrl.evaluation.curve_tests(logs)
     """
-    found, generator = as_scores(scores), np.random.default_rng(rng)
-    pairs, alpha = chosen_pairs(list(runs_by_name(found)), pairs), share("alpha", alpha)
+    prepared, generator = as_scores(scores), np.random.default_rng(rng)
+    pairs, alpha = chosen_pairs(list(runs_by_name(prepared)), pairs), share("alpha", alpha)
     if not pairs:
         raise ValueError("Tests along training need at least two algorithms.")
     enough = int(np.clip(4 * len(pairs) / alpha, 1000, 100_000))
     n_resamples, parts = resamples(enough if n_resamples is None else n_resamples), []
-    for task, (steps, runs, *_) in curves_of(found).items():
+    for task, (steps, runs, *_) in curves_of(prepared).items():
         for a, b in pairs:
             alone = two_sample(runs[a].T, runs[b].T)
             along = _largest_t_test(runs[a], runs[b], n_resamples, generator)
-            label = {"a": a, "b": b, found.keys.group: task, "step": steps}
+            label = {"a": a, "b": b, prepared.keys.group: task, "step": steps}
             result = {"difference": alone.difference, "p": alone.p}
             parts.append(
                 pd.DataFrame(label | result | {"p_adjusted": np.minimum(along * len(pairs), 1)})

@@ -29,6 +29,24 @@ def markdown_text(text: str) -> str:
 
 
 def to_markdown(table: pd.DataFrame, digits: int = 4) -> str:
+    """A table in Markdown.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Any table. Its text is escaped.
+    digits : int
+        Significant digits of each number.
+
+    Returns
+    -------
+    str
+        Its source.
+
+    Examples
+    --------
+    >>> text = nrl.evaluation.to_markdown(pd.DataFrame({"name": ["a_1"], "score": [0.5]}))
+    """
     text = _as_text(table, markdown_text, digits)
     rule = ["---:" if right else "---" for right in _right_aligned(table)]
     rows = [text.columns, rule, *text.itertuples(index=False)]
@@ -42,6 +60,23 @@ def _latex_text(text: str) -> str:
 
 
 def to_latex(table: pd.DataFrame, digits: int = 4) -> str:
-    """A `tabular` that needs the package booktabs."""
+    """A `tabular` that needs the package booktabs.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Any table. Its text is escaped.
+    digits : int
+        Significant digits of each number.
+
+    Returns
+    -------
+    str
+        Its source.
+
+    Examples
+    --------
+    >>> text = nrl.evaluation.to_latex(pd.DataFrame({"name": ["a_1"], "score": [0.5]}))
+    """
     columns = "".join("r" if right else "l" for right in _right_aligned(table))
     return _as_text(table, _latex_text, digits).to_latex(index=False, column_format=columns)

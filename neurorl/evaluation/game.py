@@ -41,16 +41,16 @@ def _solve(
 
     def apply(vectors: np.ndarray) -> np.ndarray:
         v = vectors.reshape(n_rows, n_columns, -1)
-        found = v - ((p @ v.swapaxes(0, 1)).swapaxes(0, 1) + q @ v) / diagonal[..., None]
-        return found.reshape(vectors.shape)
+        solution = v - ((p @ v.swapaxes(0, 1)).swapaxes(0, 1) + q @ v) / diagonal[..., None]
+        return solution.reshape(vectors.shape)
 
     scaled = (restart * right / diagonal).ravel()
     if n_states > _DENSE:
         system = LinearOperator((n_states, n_states), apply, dtype=float)
         start = None if guess is None else guess.ravel()
-        found, failed = gmres(system, scaled, start, rtol=1e-10, restart=200, maxiter=20)
+        solution, failed = gmres(system, scaled, start, rtol=1e-10, restart=200, maxiter=20)
         if not failed:
-            return found.reshape(right.shape)
+            return solution.reshape(right.shape)
     return np.linalg.solve(apply(np.eye(n_states)), scaled).reshape(right.shape)
 
 

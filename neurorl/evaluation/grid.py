@@ -1,15 +1,17 @@
 """Put training logs of unequal length or spacing on one grid of steps."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+
+from neurorl._checks import Label
 
 MAX_POINTS = 500
 
 
 class Log(NamedTuple):
-    run: Any
+    run: Label
     steps: np.ndarray
     scores: np.ndarray
 
@@ -27,12 +29,12 @@ class Curves(NamedTuple):
     """One task's learning curves."""
 
     steps: np.ndarray
-    scores: dict[Any, np.ndarray]  # by name: runs x steps
+    scores: dict[Label, np.ndarray]  # by name: runs x steps
     lost: float  # the share of the longest log that lies past the grid's end
     why_lost: str
 
 
-def on_one_grid(task: Any, logs: Mapping[Any, Sequence[Log]]) -> Curves:
+def on_one_grid(task: Label, logs: Mapping[Label, Sequence[Log]]) -> Curves:
     """Interpolate over the steps that every run covers, so that all have had the same budget."""
     every = [(f"run {log.run} of {name}", log.steps) for name in logs for log in logs[name]]
     latest, first = max(((run, steps[0]) for run, steps in every), key=lambda x: x[1])

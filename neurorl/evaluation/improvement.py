@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from neurorl.evaluation.checks import Seed, chosen_pairs, resamples, share
+from neurorl._checks import Seed, require_known
+from neurorl.evaluation.checks import chosen_pairs, resamples, share
 from neurorl.evaluation.multiplicity import CORRECTIONS
 from neurorl.evaluation.pairs import winners
 from neurorl.evaluation.resampling import (
@@ -18,8 +19,7 @@ from neurorl.evaluation.resampling import (
     warn_of_zero_width,
 )
 from neurorl.evaluation.scores import ScoresLike, as_scores, runs_by_name
-from neurorl.evaluation.wins import Duel, Ranked
-from neurorl.evaluation.wording import require_known
+from neurorl.evaluation.wins import Ranked, WinCounts
 
 
 def probability_of_improvement(
@@ -37,23 +37,50 @@ def probability_of_improvement(
     Gives `a, b, estimate, low, high` for `pairs`, by default all. The scale of each task's scores
     does not matter. `p` is from the Mann-Whitney test stratified by task, and `better` names the
     winner where `p_adjusted` is at most 1 - `confidence`.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table with `algorithm, task, run, score`, or rliable's `{name: runs x tasks}`.
+    pairs : list, optional
+        The (a, b) to compare; by default all.
+    n_resamples : int
+        How many resamples to draw.
+    interval : str
+        "stretched", which covers better with few runs, or "percentile".
+    confidence : float
+        Of the intervals.
+    correction : str
+        For the number of pairs: "holm", "bonferroni" or "none".
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> table = nrl.evaluation.probability_of_improvement(scores)
     """
     pool, generator = runs_by_name(as_scores(scores)), np.random.default_rng(rng)
     check_interval(interval, confidence)
     adjust = CORRECTIONS[require_known("correction", correction, CORRECTIONS)]
     pairs = chosen_pairs(list(pool), pairs)
     runs = {name: Ranked(cells) for name, cells in pool.items() if any(name in x for x in pairs)}
-    duels = [Duel(runs[a], runs[b]) for a, b in pairs]
+    wins_by_pair = [WinCounts(runs[a], runs[b]) for a, b in pairs]
     resampled = np.empty((len(pairs), resamples(n_resamples, len(pairs))))
     for batch in batches(n_resamples, max((x.total for x in runs.values()), default=1)):
         counts = {name: x.draw(batch.stop - batch.start, generator) for name, x in runs.items()}
         before = {name: counts_before(counts[name]) for name in {b for _, b in pairs}}
         for row, (a, b) in enumerate(pairs):
-            resampled[row, batch] = duels[row].resampled(counts[a], before[b]).mean(axis=0)
+            resampled[row, batch] = wins_by_pair[row].resampled(counts[a], before[b]).mean(axis=0)
     rows = []
-    for pair, duel, drawn in zip(pairs, duels, resampled, strict=True):
-        x, y, estimate = duel.x, duel.y, duel.observed().mean()
-        variances = np.r_[x.variances(duel.beaten), y.variances(Duel(y, x).beaten)]
+    for pair, wins, drawn in zip(pairs, wins_by_pair, resampled, strict=True):
+        x, y, estimate = wins.x, wins.y, wins.observed().mean()
+        variances = np.r_[x.variances(wins.beaten), y.variances(WinCounts(y, x).beaten)]
         sizes = np.r_[x.sizes, y.sizes]
         ends = bootstrap_interval(estimate, drawn, variances, sizes, interval, confidence)
         rows.append((*pair, estimate, *ends.clip(0, 1), _stratified_p(x, y, estimate)))
@@ -70,7 +97,7 @@ def _stratified_p(x: Ranked, y: Ranked, estimate: float) -> float:
         return np.nan
     tied = (np.unique_counts(np.r_[a, b]).counts for a, b in zip(x.cells, y.cells, strict=True))
     ties = np.array([(counts.astype(float) ** 3 - counts).sum() for counts in tied])
-    n, duels = x.sizes + y.sizes, x.sizes * y.sizes
-    spread = np.sqrt(((n + 1 - ties / (n * (n - 1))) / (12 * duels)).sum())
-    lead = abs(estimate - 0.5) * len(n) - 0.5 / duels.min()
+    n, wins_by_pair = x.sizes + y.sizes, x.sizes * y.sizes
+    spread = np.sqrt(((n + 1 - ties / (n * (n - 1))) / (12 * wins_by_pair)).sum())
+    lead = abs(estimate - 0.5) * len(n) - 0.5 / wins_by_pair.min()
     return 2 * special.ndtr(-lead / spread) if lead > 0 else 1.0

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from neurorl.evaluation.checks import EvaluationWarning, Seed, resamples, share
+from neurorl._checks import Seed, require_known
+from neurorl.evaluation.checks import EvaluationWarning, resamples, share
 from neurorl.evaluation.game import equilibrium, extremes
 from neurorl.evaluation.resampling import batches, counts_before, warn_of_zero_width
 from neurorl.evaluation.scaling import Bounds, bounds_by_task
 from neurorl.evaluation.scores import Scores, ScoresLike, as_scores, runs_by_name
-from neurorl.evaluation.wins import Duel, Ranked
-from neurorl.evaluation.wording import require_known
+from neurorl.evaluation.wins import Ranked, WinCounts
 
 MAX_MOVES = 30_000_000  # algorithms³ x tasks²
 _TIES = {"win": 1.0, "half": 0.5}
@@ -35,8 +35,9 @@ class Percentiles:
                 f"{MAX_MOVES:,}; got {n} algorithms and {n_tasks} tasks."
             )
         self.runs = [Ranked(cells) for cells in runs_by_name(scores).values()]
-        self.duels = {
-            (i, k): Duel(self.runs[i], self.runs[k], self.tie) for i, k in permutations(range(n), 2)
+        self.wins_by_pair = {
+            (i, k): WinCounts(self.runs[i], self.runs[k], self.tie)
+            for i, k in permutations(range(n), 2)
         }
         self.even = np.repeat(np.eye(n, dtype=bool)[:, None], n_tasks, axis=1)
         for a, b, task in same:
@@ -49,21 +50,21 @@ class Percentiles:
     def resampled(self, counts: Sequence[np.ndarray]) -> np.ndarray:
         z = np.empty((counts[0].shape[1], *self.even.shape))
         before = list(map(counts_before, counts))
-        for (i, k), duel in self.duels.items():
-            z[:, i, :, k] = duel.resampled(counts[i], before[k]).T
+        for (i, k), wins in self.wins_by_pair.items():
+            z[:, i, :, k] = wins.resampled(counts[i], before[k]).T
         return np.where(self.even, 0.5, z)
 
     def t_bounds(self, delta: float) -> np.ndarray:
         """PBP-t, which takes the normaliser's distribution as known."""
         reach = np.zeros_like(self.z)
-        for (i, k), duel in self.duels.items():
-            error = np.sqrt(duel.x.variances(duel.beaten) / duel.x.sizes)
-            reach[i, :, k] = special.stdtrit(duel.x.sizes - 1, 1 - delta / 2) * error
+        for (i, k), wins in self.wins_by_pair.items():
+            error = np.sqrt(wins.x.variances(wins.beaten) / wins.x.sizes)
+            reach[i, :, k] = special.stdtrit(wins.x.sizes - 1, 1 - delta / 2) * error
         return np.where(self.even, 0.5, np.clip([self.z - reach, self.z + reach], 0, 1))
 
     def anderson_bounds(self, delta: float, bounds: Bounds) -> np.ndarray:
         """PBP: Anderson's bounds on a mean, from DKW bands around both distributions."""
-        found = np.zeros((2, *self.z.shape))
+        ends = np.zeros((2, *self.z.shape))
         for j, (task, (least, most)) in enumerate(bounds_by_task(self.scores, bounds).items()):
             cells = [x.cells[j] for x in self.runs]
             if any(x[0] < least or x[-1] > most for x in cells):
@@ -71,25 +72,25 @@ class Percentiles:
                     f"Scores on {task!r} lie outside its bounds, {least:g} to {most:g}."
                 )
             widths = [np.sqrt(np.log(2 / delta) / (2 * len(x))) for x in cells]
-            for i, k in self.duels:
+            for i, k in self.wins_by_pair:
                 x, own = np.r_[least, cells[i], most], np.linspace(0, 1, len(cells[i]) + 1)
                 below, up_to = (cells[k].searchsorted(x, side) for side in ("left", "right"))
                 share_ = (below + self.tie * (up_to - below)) / len(cells[k])
                 known = (x >= most) & (self.tie == 1)
                 low = np.where(known, 1, np.maximum(share_ - widths[k], 0))
                 high = np.minimum(share_ + widths[k], 1)
-                found[:, i, j, k] = (
+                ends[:, i, j, k] = (
                     low[-2] - np.diff(low[:-1]) @ np.minimum(own[:-1] + widths[i], 1),
                     high[-1] - np.diff(high[1:]) @ np.maximum(own[1:] - widths[i], 0),
                 )
-        return np.where(self.even, 0.5, found)
+        return np.where(self.even, 0.5, ends)
 
     def bootstrap(self, delta: float, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
-        found = np.empty((resamples(n_resamples), len(self.z)))
+        aggregates = np.empty((resamples(n_resamples), len(self.z)))
         for batch in batches(n_resamples, max(self.z.size, *(x.total for x in self.runs))):
             counts = [x.draw(batch.stop - batch.start, rng) for x in self.runs]
-            found[batch] = [_aggregate(z) for z in self.resampled(counts)]
-        return np.quantile(found, [delta / 2, 1 - delta / 2], axis=0)
+            aggregates[batch] = [_aggregate(z) for z in self.resampled(counts)]
+        return np.quantile(aggregates, [delta / 2, 1 - delta / 2], axis=0)
 
 
 def _flat(z: np.ndarray) -> np.ndarray:
@@ -113,17 +114,41 @@ def performance_percentiles(
 ) -> pd.DataFrame:
     """The game-weighted aggregate: `name, estimate, low, high, rank, best_rank, worst_rank`.
 
-    interval: "pbp" holds for all algorithms at once, but needs hundreds of runs. "pbp_t" and
-        "bootstrap" are narrower, with no guarantee.
-    bounds: `{task: (low, high)}`. PBP's guarantee needs them known beforehand; by default they are
-        the observed range.
-    ties: an equal score is a "win" for both, as published, or counts "half".
-    same: `(a, b, task)` wherever two algorithms are by definition the same.
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table with `algorithm, task, run, score`, or rliable's `{name: runs x tasks}`.
+    interval : str
+        "pbp" holds for all algorithms at once, but needs hundreds of runs. "pbp_t" and "bootstrap"
+        are narrower, with no guarantee.
+    confidence : float
+        Of the intervals.
+    bounds : dict
+        `{task: (low, high)}`. PBP's guarantee needs them known beforehand; by default they are the
+        observed range.
+    ties : str
+        An equal score is a "win" for both, as published, or counts "half".
+    same : Same
+        `(a, b, task)` wherever two algorithms are by definition the same.
+    n_resamples : int
+        How many resamples to draw.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    DataFrame
+        A row for each algorithm.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> table = nrl.evaluation.performance_percentiles(scores, interval="pbp_t")
     """
-    found = as_scores(scores)
+    prepared = as_scores(scores)
     require_known("interval", interval, ("pbp", "pbp_t", "bootstrap"))
-    table = Percentiles(found, ties, same)
-    delta = (1 - share("confidence", confidence)) / (len(found.names) * len(found.groups))
+    table = Percentiles(prepared, ties, same)
+    delta = (1 - share("confidence", confidence)) / (len(prepared.names) * len(prepared.groups))
     estimate = _aggregate(table.z)
     if min(x.sizes.min() for x in table.runs) < 2:
         low = high = np.full_like(estimate, np.nan)
@@ -142,7 +167,7 @@ def performance_percentiles(
     above = low > high[:, None] + 1e-9  # [i, k]: k's interval lies wholly above i's
     result = pd.DataFrame(
         {
-            "name": found.names,
+            "name": prepared.names,
             "estimate": estimate,
             "low": low,
             "high": high,
@@ -156,9 +181,32 @@ def performance_percentiles(
 
 
 def percentile_weights(scores: ScoresLike, *, ties: str = "win", same: Same = ()) -> pd.DataFrame:
-    """What the aggregate is made of: `name, task, normaliser, percentile, weight`."""
-    found = as_scores(scores)
-    z, levels = Percentiles(found, ties, same).z, [found.names, found.groups, found.names]
-    cells = pd.MultiIndex.from_product(levels, names=["name", found.keys.group, "normaliser"])
+    """What the aggregate is made of: `name, task, normaliser, percentile, weight`.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table with `algorithm, task, run, score`, or rliable's `{name: runs x tasks}`.
+    ties : str
+        An equal score is a "win" for both, as published, or counts "half".
+    same : Same
+        `(a, b, task)` wherever two algorithms are by definition the same.
+
+    Returns
+    -------
+    DataFrame
+        A row for each algorithm, task and normaliser.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> table = nrl.evaluation.percentile_weights(scores)
+    """
+    prepared = as_scores(scores)
+    z, levels = (
+        Percentiles(prepared, ties, same).z,
+        [prepared.names, prepared.groups, prepared.names],
+    )
+    cells = pd.MultiIndex.from_product(levels, names=["name", prepared.keys.group, "normaliser"])
     weight = np.tile(equilibrium(_flat(z)), len(z))
     return pd.DataFrame({"percentile": z.ravel(), "weight": weight}, cells).reset_index()

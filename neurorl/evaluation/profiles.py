@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import Seed, finite
+from neurorl._checks import Label, Seed, require_known
+from neurorl.evaluation.checks import finite
 from neurorl.evaluation.resampling import (
     Strata,
     batches,
@@ -16,7 +17,6 @@ from neurorl.evaluation.resampling import (
     resample_each,
 )
 from neurorl.evaluation.scores import ScoresLike, as_scores
-from neurorl.evaluation.wording import require_known
 
 
 class _Profile:
@@ -55,12 +55,39 @@ def performance_profile(
 
     Gives `name, threshold, estimate, low, high`. By default 101 thresholds span the scores, short
     of far outliers.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table with `algorithm, task, run, score`, or rliable's `{name: runs x tasks}`.
+    thresholds
+        The scores at which to evaluate it.
+    of : str
+        "runs" or "task_means".
+    n_resamples : int
+        How many resamples to draw.
+    interval : str
+        "stretched", which covers better with few runs, or "percentile".
+    confidence : float
+        Of the intervals.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    DataFrame
+        A row for each algorithm and threshold.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> table = nrl.evaluation.performance_profile(scores)
     """
-    found, generator = as_scores(scores), np.random.default_rng(rng)
+    prepared, generator = as_scores(scores), np.random.default_rng(rng)
     check_interval(interval, confidence)
     require_known("profile of", of, ("runs", "task_means"))
     parts = []
-    for label, pool in found.pools():
+    for label, pool in prepared.pools():
         grid = _spanning(pool) if thresholds is None else finite("thresholds", thresholds).ravel()
         profiles = {name: _Profile(cells, grid, of) for name, cells in pool.items()}
         for name, (estimate, resampled) in resample_each(profiles, n_resamples, generator).items():
@@ -73,7 +100,7 @@ def performance_profile(
     return pd.concat(parts, ignore_index=True)
 
 
-def _spanning(pool: dict[Any, list[np.ndarray]]) -> np.ndarray:
+def _spanning(pool: dict[Label, list[np.ndarray]]) -> np.ndarray:
     every = np.concatenate([cell for cells in pool.values() for cell in cells])
     low, high = np.quantile(every, [0.25, 0.75])
     reach = 3 * (high - low) or np.inf

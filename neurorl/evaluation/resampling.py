@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from neurorl._checks import Label, listing, require_known
 from neurorl.evaluation.checks import EvaluationWarning, resamples, share
-from neurorl.evaluation.wording import listing, require_known
 
 _BATCH = 2**17  # numbers in one batch: enough to hide Python's overhead, and still in cache
 
@@ -76,7 +76,7 @@ def check_interval(interval: str, confidence: float) -> None:
     share("confidence", confidence)
 
 
-def stretch(variances: np.ndarray, sizes: np.ndarray, confidence: float) -> np.ndarray:
+def widening(variances: np.ndarray, sizes: np.ndarray, confidence: float) -> np.ndarray:
     """How much a percentile interval is too narrow.
 
     Resampling shrinks a variance by (n - 1) / n and takes it as known. This undoes the first, and
@@ -87,10 +87,10 @@ def stretch(variances: np.ndarray, sizes: np.ndarray, confidence: float) -> np.n
         terms.any(axis=-1, keepdims=True), terms, np.arange(len(sizes)) == sizes.argmin()
     )
     terms /= terms.sum(axis=-1, keepdims=True)
-    freedom = 1 / (terms**2 / (sizes - 1)).sum(axis=-1)
+    dof = 1 / (terms**2 / (sizes - 1)).sum(axis=-1)
     shrinkage = (terms * (sizes - 1) / sizes).sum(axis=-1)
     upper = (1 + confidence) / 2
-    return special.stdtrit(freedom, upper) / special.ndtri(upper) / np.sqrt(shrinkage)
+    return special.stdtrit(dof, upper) / special.ndtri(upper) / np.sqrt(shrinkage)
 
 
 def bootstrap_interval(
@@ -110,11 +110,11 @@ def bootstrap_interval(
     ends = (below + (above - below) * (places % 1)).T
     reach = np.where(np.isclose(ends, estimate, rtol=1e-12, atol=0), 0, ends - estimate)
     return estimate + reach * (
-        stretch(variances, sizes, confidence) if interval == "stretched" else 1
+        widening(variances, sizes, confidence) if interval == "stretched" else 1
     )
 
 
-def warn_of_zero_width(table: pd.DataFrame, label: Any) -> None:
+def warn_of_zero_width(table: pd.DataFrame, label: str) -> None:
     """`label` formats a row's fields."""
     flat = table[table["low"] == table["high"]]
     if len(flat):
@@ -147,10 +147,10 @@ class Statistics(Protocol):
 
 
 def resample_each(
-    statistics: Mapping[Any, Statistics],
+    statistics: Mapping[Label, Statistics],
     n_resamples: int,
     rng: np.random.Generator,
-) -> dict[Any, tuple[np.ndarray, np.ndarray]]:
+) -> dict[Label, tuple[np.ndarray, np.ndarray]]:
     """Each name's statistics, as observed and as resampled.
 
     Names with the same layout share their draws. Subjects must, and for runs it saves time and

@@ -7,14 +7,14 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Label, listing, require_known
 from neurorl.evaluation.scores import Scores, ScoresLike, as_scores
 from neurorl.evaluation.table import ONLY_GROUP, from_arrays
-from neurorl.evaluation.wording import listing, require_known
 
-Bounds: TypeAlias = str | pd.DataFrame | Mapping[Any, Any]
+Bounds: TypeAlias = str | pd.DataFrame | Mapping[Label, Any]
 
 
-def bounds_by_task(scores: Scores, bounds: Bounds) -> dict[Any, tuple[float, float]]:
+def bounds_by_task(scores: Scores, bounds: Bounds) -> dict[Label, tuple[float, float]]:
     """From "range", `{task: (low, high)}`, or a table of `task, low, high`."""
     group = scores.keys.group
     if isinstance(bounds, str):
@@ -32,7 +32,7 @@ def bounds_by_task(scores: Scores, bounds: Bounds) -> dict[Any, tuple[float, flo
             f"There are no reference scores for the {group} {listing(map(repr, absent))}. "
             f"Add them, or remove that {group}."
         )
-    found = {}
+    by_task = {}
     for task in scores.groups:
         ends = pd.to_numeric(np.ravel(bounds[task]), errors="coerce")
         if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] >= ends[1]:
@@ -40,23 +40,40 @@ def bounds_by_task(scores: Scores, bounds: Bounds) -> dict[Any, tuple[float, flo
                 f"The reference scores of {task!r} must be two numbers, low and then a greater "
                 f"high; got {bounds[task]!r}."
             )
-        found[task] = float(ends[0]), float(ends[1])
-    return found
+        by_task[task] = float(ends[0]), float(ends[1])
+    return by_task
 
 
 @overload
 def normalise(scores: Scores, reference: Bounds = ...) -> Scores: ...
 @overload
-def normalise(scores: Mapping[Any, Any], reference: Bounds = ...) -> pd.DataFrame: ...
+def normalise(scores: Mapping[Label, Any], reference: Bounds = ...) -> pd.DataFrame: ...
 def normalise(scores: ScoresLike, reference: Bounds = "range") -> Scores | pd.DataFrame:
     """The table with (score - low) / (high - low) on each task.
 
     `reference` is `{task: (low, high)}` or a table of `task, low, high`, such as random and human
     play. "range" takes the lowest and highest run on each task, so it depends on who takes part; a
     task on which all score alike then gives everyone 0.5.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table with `algorithm, task, run, score`, or rliable's `{name: runs x tasks}`.
+    reference : dict
+        As described above.
+
+    Returns
+    -------
+    Scores or DataFrame
+        The same kind of table as was given.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> table = nrl.evaluation.normalise(scores, "range")
     """
-    found = as_scores(scores)
-    bounds, group = bounds_by_task(found, reference), found.keys.group
+    prepared = as_scores(scores)
+    bounds, group = bounds_by_task(prepared, reference), prepared.keys.group
     shift = {x: low - 0.5 * (low == high) for x, (low, high) in bounds.items()}
     width = {x: high - low or 1.0 for x, (low, high) in bounds.items()}
 
@@ -71,6 +88,6 @@ def normalise(scores: ScoresLike, reference: Bounds = "range") -> Scores | pd.Da
         task: old._replace(
             scores={k: (x - shift[task]) / width[task] for k, x in old.scores.items()}
         )
-        for task, old in found.curves.items()
+        for task, old in prepared.curves.items()
     }
-    return replace(found, table=rescaled(found.table), curves=curves)
+    return replace(prepared, table=rescaled(prepared.table), curves=curves)

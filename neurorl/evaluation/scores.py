@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Label, counted, listing, natural_order, require_known
 from neurorl.evaluation.checks import EvaluationWarning
 from neurorl.evaluation.grid import Curves, Log, on_one_grid
 from neurorl.evaluation.table import (
@@ -20,17 +21,34 @@ from neurorl.evaluation.table import (
     settle_nonfinite,
     sort_rows,
 )
-from neurorl.evaluation.wording import counted, listing, natural_order, require_known
 
 
 @dataclass(repr=False)
 class Scores:
-    """Checked scores, one for each run or subject. Make them with `prepare`."""
+    """Checked scores, one for each run or subject. Make them with `prepare`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each run or subject.
+    names, groups : list
+        The algorithms or models, and the tasks or targets.
+    values : dict
+        The scores by group, then by name.
+    paired : bool
+        Whether the same subjects are under each name.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> nrl.evaluation.prepare(scores).names
+    ['a', 'b']
+    """
 
     keys: Keys
     table: pd.DataFrame  # sorted by group, name and unit
-    rows: dict[Any, dict[Any, slice]]  # by group, then by name
-    curves: dict[Any, Curves] = field(default_factory=dict)  # by task, if there were steps
+    rows: dict[Label, dict[Label, slice]]  # by group, then by name
+    curves: dict[Label, Curves] = field(default_factory=dict)  # by task, if there were steps
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -42,18 +60,18 @@ class Scores:
     def __repr__(self) -> str:
         return "\n".join([*self.notes, repr(self.table)])
 
-    def group(self, name: Any) -> Any:
+    def group(self, name: Label) -> Any:
         """The task or target of this name. None stands for the only one."""
         only = name is None and len(self.groups) == 1
         return self.groups[0] if only else require_known(self.keys.group, name, self.groups)
 
-    def title(self, group: Any) -> str:
+    def title(self, group: Label) -> str:
         """What to call a task or target. One that the table never named has no title."""
         if isinstance(group, str):
             return group * (self.groups != [ONLY_GROUP])
-        return f"{self.keys.group} {group}" * (len(self.groups) > 1)
+        return (f"{self.keys.group} {group}") if (len(self.groups) > 1) else ""
 
-    def split(self, column: str) -> dict[Any, dict[Any, np.ndarray]]:
+    def split(self, column: str) -> dict[Label, dict[Label, np.ndarray]]:
         """A column's values by group, then by name."""
         values = self.table[column].to_numpy()
         return {
@@ -61,7 +79,7 @@ class Scores:
             for group, names in self.rows.items()
         }
 
-    def pools(self) -> Iterator[tuple[dict[str, Any], dict[Any, list[np.ndarray]]]]:
+    def pools(self) -> Iterator[tuple[dict[str, Any], dict[Label, list[np.ndarray]]]]:
         """What to aggregate, with its label: all tasks at once, but each target alone."""
         if self.paired:
             for group, values in self.values.items():
@@ -70,7 +88,7 @@ class Scores:
             yield {}, {name: [x[name] for x in self.values.values()] for name in self.names}
 
 
-ScoresLike: TypeAlias = Scores | pd.DataFrame | Mapping[Any, Any]
+ScoresLike: TypeAlias = Scores | pd.DataFrame | Mapping[Label, Any]
 
 
 def prepare(
@@ -78,9 +96,25 @@ def prepare(
 ) -> Scores:
     """Check a table, or rliable's `{name: runs x tasks}`. Every method takes the result.
 
-    nonfinite: NaN and infinite scores are an "error", count as the "worst" score on their task or
-        as a given number, or "drop" their run.
-    curve_score: with a column `step`, a run scores its "final" value or its "mean" over training.
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table with `algorithm, task, run, score`, or rliable's `{name: runs x tasks}`.
+    nonfinite : str or float
+        NaN and infinite scores are an "error", count as the "worst" score on their task or as a
+        given number, or "drop" their run.
+    curve_score : str
+        With a column `step`, a run scores its "final" value or its "mean" over training.
+
+    Returns
+    -------
+    Scores
+        The checked scores.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> table = nrl.evaluation.prepare(scores)
     """
     if isinstance(scores, Scores):
         return scores
@@ -100,24 +134,24 @@ def prepare(
     starts = _starts(codes)
     # A log's other columns change along it, so its last row stands for the run.
     runs = table.iloc[starts[1:] - 1]
-    found = Scores(keys, runs, _cells(runs, keys, codes[:2, starts[:-1]]), notes=notes)
-    if found.paired:
-        require_same_units(found)
+    prepared = Scores(keys, runs, _cells(runs, keys, codes[:2, starts[:-1]]), notes=notes)
+    if prepared.paired:
+        require_same_units(prepared)
     else:
-        _require_same_tasks(found)
+        _require_same_tasks(prepared)
     if len(runs) < len(table):
-        return _from_logs(found, table, starts, curve_score)
+        return _from_logs(prepared, table, starts, curve_score)
     if "step" in runs and runs.groupby(keys.group)["step"].nunique().max() > 1:
         notes.append("Runs were scored at different steps, so their budgets were not equal.")
-    return found
+    return prepared
 
 
 def as_scores(scores: ScoresLike) -> Scores:
     """For methods that return a bare table, and so have no other place for the notes."""
-    found = prepare(scores)
-    for note in [] if found is scores else found.notes:
+    prepared = prepare(scores)
+    for note in [] if prepared is scores else prepared.notes:
         warnings.warn(note, EvaluationWarning, stacklevel=3)
-    return found
+    return prepared
 
 
 def _starts(codes: np.ndarray) -> np.ndarray:
@@ -125,10 +159,10 @@ def _starts(codes: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.r_[True, np.diff(codes).any(axis=0), True])
 
 
-def _cells(runs: pd.DataFrame, keys: Keys, codes: np.ndarray) -> dict[Any, dict[Any, slice]]:
+def _cells(runs: pd.DataFrame, keys: Keys, codes: np.ndarray) -> dict[Label, dict[Label, slice]]:
     starts = _starts(codes)
     groups, names = (runs[key].iloc[starts[:-1]].tolist() for key in (keys.group, keys.name))
-    rows: dict[Any, dict[Any, slice]] = {}
+    rows: dict[Label, dict[Label, slice]] = {}
     for group, name, ends in zip(groups, names, pairwise(starts), strict=True):
         rows.setdefault(group, {})[name] = slice(*ends)
     return rows
@@ -167,14 +201,18 @@ def _from_logs(runs: Scores, table: pd.DataFrame, starts: np.ndarray, curve_scor
         first, last = curves[task].steps[[-1 if curve_score == "final" else 0, -1]]
         score += [log.mean_between(first, last) for name in logs for log in logs[name]]
     if cut := sorted((x for x in curves.values() if x.lost), key=lambda x: -x.lost):
-        others = f" Logs were cut less on {counted(len(cut) - 1, 'other task')}." * (len(cut) > 1)
+        others = (
+            (f" Logs were cut less on {counted(len(cut) - 1, 'other task')}.")
+            if (len(cut) > 1)
+            else ""
+        )
         notes.append(cut[0].why_lost + others)
     return Scores(
         runs.keys, runs.table.drop(columns="step").assign(score=score), runs.rows, curves, notes
     )
 
 
-def runs_by_name(scores: Scores) -> dict[Any, list[np.ndarray]]:
+def runs_by_name(scores: Scores) -> dict[Label, list[np.ndarray]]:
     """Each algorithm's runs on each task, for the methods that take runs as independent."""
     if scores.paired:
         raise ValueError(

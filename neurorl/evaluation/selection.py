@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import integrate, special
 
+from neurorl._checks import Label
 from neurorl.evaluation.checks import finite
 from neurorl.evaluation.pairs import identical_models
 from neurorl.evaluation.scores import ScoresLike, as_scores
@@ -18,27 +19,44 @@ def model_selection(
 ) -> pd.DataFrame:
     """How common each model is among subjects, allowing that subjects may differ.
 
-    `evidence` has `model, subject, score`: a log evidence, or one per observation if there is a
-    column `n`. Each `target` is treated alone. `prior` is each model's Dirichlet count, and `merge`
-    keeps one of each set of identical models, which would otherwise split their subjects.
+    Parameters
+    ----------
+    evidence : DataFrame, dict or Scores
+        `model, subject, score`: a log evidence, or one per observation if there is a column `n`.
+        Each `target` is treated alone.
+    prior : float
+        Each model's Dirichlet count.
+    merge : bool
+        Keep one of each set of identical models, which would otherwise split their subjects.
 
-    Gives `name`, the expected `frequency`, the `exceedance` (the probability of being the most
-    frequent), and the `protected_exceedance`, which allows for the `omnibus_risk` that all are
-    equally frequent. `alpha` is the posterior count.
+    Returns
+    -------
+    DataFrame
+        `name`, the expected `frequency`, the `exceedance` (the probability of being the most
+        frequent), and the `protected_exceedance`, which allows for the `omnibus_risk` that all are
+        equally frequent. `alpha` is the posterior count.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> scores = nrl.cross_validate(sim.trials, "sarsa")
+    >>> table = nrl.evaluation.model_selection(scores)
     """
-    found = as_scores(evidence)
-    if not found.paired:
+    prepared = as_scores(evidence)
+    if not prepared.paired:
         raise ValueError("Model selection needs the columns model, subject and score.")
     if finite("prior", prior).item() <= 0:
         raise ValueError(f"prior must be positive; got {prior!r}.")
-    logs = found.table["score"].to_numpy()
-    if "n" in found.table:
-        logs = logs * as_numbers(found.table, found.keys, "n", "Give each score's observations.")
-    kept: Mapping[Any, Any] = identical_models(found) if merge else found.rows
+    logs = prepared.table["score"].to_numpy()
+    if "n" in prepared.table:
+        logs = logs * as_numbers(
+            prepared.table, prepared.keys, "n", "Give each score's observations."
+        )
+    kept: Mapping[Label, Any] = identical_models(prepared) if merge else prepared.rows
     parts = []
     for group, names in kept.items():
-        label = {found.keys.group: group} if group != ONLY_GROUP or merge else {}
-        result = _select(np.array([logs[found.rows[group][name]] for name in names]), prior)
+        label = {prepared.keys.group: group} if group != ONLY_GROUP or merge else {}
+        result = _select(np.array([logs[prepared.rows[group][name]] for name in names]), prior)
         parts.append(pd.DataFrame({**label, "name": list(names), **result, "prior": prior}))
     return pd.concat(parts, ignore_index=True)
 
@@ -84,5 +102,5 @@ def _exceedance(alpha: np.ndarray) -> np.ndarray:
         np.fill_diagonal(below, 1)
         return below.prod(axis=1)
 
-    found = integrate.quad_vec(others_below, 0, 1, epsabs=1e-9)[0]
-    return found / found.sum()
+    probability = integrate.quad_vec(others_below, 0, 1, epsabs=1e-9)[0]
+    return probability / probability.sum()

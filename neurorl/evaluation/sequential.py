@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.evaluation.checks import MAX_KEPT, Seed, chosen_pairs, finite, share
+from neurorl._checks import Label, Seed, listing, require_count
+from neurorl.evaluation.checks import MAX_KEPT, chosen_pairs, finite, share
 from neurorl.evaluation.resampling import all_splits, random_splits
 from neurorl.evaluation.scores import ScoresLike, as_scores, runs_by_name
-from neurorl.evaluation.wording import listing, require_count
 
 UNDECIDED, NO_DIFFERENCE = "continue", "no difference found"
 _ROUNDING = 1e-10
@@ -19,19 +19,38 @@ _ROUNDING = 1e-10
 class AdaStop:
     """A group-sequential test, which holds its family-wise error at `alpha`.
 
-        test = AdaStop(["a", "b", "c"])
-        while test.needed:
-            test.update({name: run(name, test.n) for name in test.needed})
-        test.table
+    Fix every setting before seeing any score.
 
-    n, interims: each algorithm gets at most `interims` batches of `n` runs.
-    beta: the budget for giving up early on pairs that look alike.
-    pairs: by default, all. Fix every setting before seeing any score.
+    Parameters
+    ----------
+    names : list
+        The algorithms.
+    n : int
+        Runs in each batch.
+    interims : int
+        The most batches that each algorithm gets.
+    alpha : float
+        The family-wise error.
+    beta : float
+        The budget for giving up early on pairs that look alike.
+    n_paths : int
+        How many permutations to follow.
+    pairs : list, optional
+        The (a, b) to compare; by default all.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Examples
+    --------
+    >>> test, rng = nrl.evaluation.AdaStop(["a", "b"]), np.random.default_rng(0)
+    >>> while test.needed:
+    ...     test.update({name: rng.random(test.n) for name in test.needed})
+    >>> table = test.table
     """
 
     def __init__(
         self,
-        names: Sequence[Any],
+        names: Sequence[Label],
         *,
         n: int = 5,
         interims: int = 5,
@@ -94,7 +113,7 @@ class AdaStop:
         heading = f"AdaStop after {self.interim} of at most {self.interims} batches. {state}"
         return f"{heading}\n{self.table.to_string(index=False)}"
 
-    def update(self, batch: Mapping[Any, Any]) -> None:
+    def update(self, batch: Mapping[Label, Any]) -> None:
         """Take the scores of `n` new runs of each algorithm in `needed`, and decide what can be."""
         if not self.needed:
             raise ValueError("The test is over. Adding runs now would break its error rate.")
@@ -158,17 +177,65 @@ def _beyond(value: Any, boundary: float) -> Any:
     return value > boundary + _ROUNDING * abs(boundary)
 
 
-def adastop(scores: ScoresLike, *, rng: Seed = 0, **settings: Any) -> pd.DataFrame:
+def adastop(
+    scores: ScoresLike,
+    *,
+    n: int = 5,
+    interims: int = 5,
+    alpha: float = 0.05,
+    beta: float = 0.0,
+    n_paths: int = 10_000,
+    pairs: Sequence[tuple[Label, Label]] | None = None,
+    rng: Seed = 0,
+) -> pd.DataFrame:
     """Feed each task's runs to `AdaStop`, in order of `run`, and give its table with a `task`.
 
     A pair marked "continue" needs another batch of both. Calling again with those runs added, and
     the same seed and settings, carries on the same test. Each task is a family of its own.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table with `algorithm, task, run, score`, or rliable's `{name: runs x tasks}`.
+    n : int
+        Runs in each batch.
+    interims : int
+        The most batches that each algorithm gets.
+    alpha : float
+        The family-wise error.
+    beta : float
+        The budget for giving up early on pairs that look alike.
+    n_paths : int
+        How many permutations to follow.
+    pairs : list, optional
+        The (a, b) to compare; by default all.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair and task, with its `decision`.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> table = nrl.evaluation.adastop(scores)
     """
-    found = as_scores(scores)
-    names, parts = list(runs_by_name(found)), []
-    streams = np.random.default_rng(rng).spawn(len(found.groups))
-    for (task, runs), stream in zip(found.values.items(), streams, strict=True):
-        test = AdaStop(names, rng=stream, **settings)
+    prepared = as_scores(scores)
+    names, parts = list(runs_by_name(prepared)), []
+    streams = np.random.default_rng(rng).spawn(len(prepared.groups))
+    for (task, runs), stream in zip(prepared.values.items(), streams, strict=True):
+        test = AdaStop(
+            names,
+            n=n,
+            interims=interims,
+            alpha=alpha,
+            beta=beta,
+            n_paths=n_paths,
+            pairs=pairs,
+            rng=stream,
+        )
         while test.needed:
             start = test.interim * test.n
             batch = {name: runs[name][start : start + test.n] for name in test.needed}
@@ -176,5 +243,5 @@ def adastop(scores: ScoresLike, *, rng: Seed = 0, **settings: Any) -> pd.DataFra
                 break
             test.update(batch)
         parts.append(test.table)
-        parts[-1].insert(2, found.keys.group, task)
+        parts[-1].insert(2, prepared.keys.group, task)
     return pd.concat(parts, ignore_index=True)

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from neurorl.evaluation.checks import Seed, finite, resamples, share
+from neurorl._checks import Seed, require_known
+from neurorl.evaluation.checks import finite, resamples, share
 from neurorl.evaluation.resampling import Strata, batches
-from neurorl.evaluation.wording import require_known
 
 _ROUNDING = 1e-13  # of the largest score
 
 
-class Outcome(NamedTuple):
+class TestResult(NamedTuple):
     """Numbers for one pair of samples, or arrays for many."""
 
     difference: Any  # mean(x) - mean(y)
@@ -132,13 +132,13 @@ def _scale(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _test_rows(x: np.ndarray, y: np.ndarray, test: str, o: _Options) -> np.ndarray:
     (n_x, n_y), difference = (x.shape[1], y.shape[1]), x.mean(axis=1) - y.mean(axis=1)
-    found = dict.fromkeys(Outcome._fields, np.full(len(x), np.nan))
-    found |= {"difference": difference, "direction": difference}
+    fields = dict.fromkeys(TestResult._fields, np.full(len(x), np.nan))
+    fields |= {"difference": difference, "direction": difference}
     if min(n_x, n_y) > 1:
         variance = (x - y).var(1, ddof=1) if o.paired else (x.var(1, ddof=1) + y.var(1, ddof=1)) / 2
         # SciPy warns of constant samples, which are settled below.
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            found |= TESTS[test].run(x, y, o) | {"effect_size": difference / np.sqrt(variance)}
+            fields |= TESTS[test].run(x, y, o) | {"effect_size": difference / np.sqrt(variance)}
         slack = _ROUNDING * _scale(x, y)
         constant, equal = np.sqrt(variance) <= slack, np.abs(difference) <= slack
         # With no spread to judge by, p is the chance that shuffling gives so clean a split.
@@ -149,9 +149,9 @@ def _test_rows(x: np.ndarray, y: np.ndarray, test: str, o: _Options) -> np.ndarr
             "low": difference,
             "high": difference,
         }
-        found |= {key: np.where(constant, value, found[key]) for key, value in settled.items()}
-    found["direction"] = np.sign(np.nan_to_num(found["direction"]))
-    return np.array(list(found.values()))
+        fields |= {key: np.where(constant, value, fields[key]) for key, value in settled.items()}
+    fields["direction"] = np.sign(np.nan_to_num(fields["direction"]))
+    return np.array(list(fields.values()))
 
 
 def two_sample(
@@ -163,15 +163,39 @@ def two_sample(
     confidence: float = 0.95,
     n_resamples: int = 10_000,
     rng: Seed = 0,
-) -> Outcome:
+) -> TestResult:
     """Test whether `x` and `y` differ, along their last axis.
-
-    test: "welch", "student", "paired", "mann_whitney", "ranked_t", "bootstrap" or "permutation".
-    paired: the bootstrap and the permutation keep `x[i]` with `y[i]`.
 
     The interval is for the difference of means; rank and permutation tests borrow the t-test's. The
     effect size divides it by √((s₁² + s₂²) / 2), or by the SD of paired differences. A sample of
     one gives the difference alone.
+
+    Parameters
+    ----------
+    x
+        One sample, or many along leading axes.
+    y
+        The other.
+    test : str
+        "welch", "student", "paired", "mann_whitney", "ranked_t", "bootstrap" or "permutation".
+    paired : bool
+        The bootstrap and the permutation keep `x[i]` with `y[i]`.
+    confidence : float
+        Of the intervals.
+    n_resamples : int
+        How many resamples to draw.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    TestResult
+        `difference, low, high, effect_size, statistic, p, direction`.
+
+    Examples
+    --------
+    >>> nrl.evaluation.two_sample([1, 2, 3], [4, 5, 6]).difference
+    -3.0
     """
     x, y = finite("x", x), finite("y", y)
     options = _Options(
@@ -188,5 +212,5 @@ def two_sample(
     parts = [
         _test_rows(x[rows], y[rows], test, options) for rows in batches(len(x), size // 16 + 1)
     ]
-    found = np.hstack(parts).reshape(len(Outcome._fields), *shape)
-    return Outcome(*(found if shape else found.tolist()))
+    fields = np.hstack(parts).reshape(len(TestResult._fields), *shape)
+    return TestResult(*(fields if shape else fields.tolist()))

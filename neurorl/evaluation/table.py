@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from neurorl._checks import Label, counted, listing, natural_order, rows_of, source_of
 from neurorl.evaluation.checks import LARGEST
-from neurorl.evaluation.wording import counted, listing, natural_order, rows_of, source_of
 
 ONLY_GROUP = "all"  # the task or target of a table that names none
 MAX_NAMES = 200
@@ -22,7 +23,7 @@ class Keys(NamedTuple):
     unit: str  # run or subject
 
 
-def from_arrays(arrays: Mapping[Any, Any]) -> pd.DataFrame:
+def from_arrays(arrays: Mapping[Label, Any]) -> pd.DataFrame:
     """rliable's `{name: runs x tasks}`. One axis is runs alone, and a third is steps."""
     parts = []
     for name, given in arrays.items():
@@ -53,8 +54,8 @@ def keys_of(table: pd.DataFrame) -> Keys:
         raise ValueError(f"{source}Several columns are called {repeated!r}. Keep one.")
 
     def first(*names: str, otherwise: str = "") -> str:
-        if found := next((name for name in names if name in table.columns), otherwise):
-            return found
+        if column := next((name for name in names if name in table.columns), otherwise):
+            return column
         raise ValueError(
             f"{source}There is no column {' or '.join(map(repr, names))}; the columns are "
             f"{listing(table.columns, 30)}. Scores need algorithm, task, run and score, or "
@@ -70,7 +71,7 @@ def keys_of(table: pd.DataFrame) -> Keys:
     return Keys(name, first(*groups, otherwise=groups[0]), unit)
 
 
-def describe_rows(table: pd.DataFrame, keys: Keys, which: Any) -> str:
+def describe_rows(table: pd.DataFrame, keys: Keys, which: ArrayLike) -> str:
     """Where some rows are, and whose the first one is."""
     rows = table[np.asarray(which)]
     whose = ", ".join(f"{key} {rows[key].iloc[0]}" for key in (*keys, "step") if key in rows)
@@ -140,24 +141,24 @@ def settle_nonfinite(
     table, bad = table.assign(score=score), ~np.isfinite(score)
     if not bad.any():
         return table, []
-    found = f"Scores were NaN or infinite in {describe_rows(table, keys, bad)}"
+    problem = f"Scores were NaN or infinite in {describe_rows(table, keys, bad)}"
     if policy == "drop":
         # A subject goes under every model, so that the rest stay paired.
         owner = [table[key].to_numpy() for key in (keys[1:] if keys.unit == "subject" else keys)]
         whole_units = pd.Series(bad).groupby(owner, dropna=False)
         kept = table[~whole_units.transform("any").to_numpy()]
         dropped = counted(int(whole_units.any().sum()), keys.unit)
-        note = f"{found}. Dropping them took out {dropped}, which flatters whatever diverged."
+        note = f"{problem}. Dropping them took out {dropped}, which flatters whatever diverged."
     else:
         lowest = table["score"].mask(bad).groupby(table[keys.group].to_numpy()).transform("min")
         kept = table.assign(score=np.where(bad, lowest if policy == "worst" else policy, score))
         kept = kept[kept["score"].notna()]
         floor = f"the lowest score on their {keys.group}" if policy == "worst" else policy
-        note = f"{found}. They count as {floor}."
+        note = f"{problem}. They count as {floor}."
     cells = [keys.name, keys.group]
     if len(kept[cells].drop_duplicates()) < len(table[cells].drop_duplicates()):
         raise ValueError(
-            f"{found}, which leaves some {keys.name} no score on a {keys.group}. "
+            f"{problem}, which leaves some {keys.name} no score on a {keys.group}. "
             "Set nonfinite to the number that a failure should count as."
         )
     return kept, [note]

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Label, counted, listing
 from neurorl.evaluation.planning import power, seeds_needed
 from neurorl.evaluation.scores import Scores
 from neurorl.evaluation.significance import TESTS, uses_pairs
-from neurorl.evaluation.wording import counted, listing
 
 ENOUGH_POWER = 0.8
 
 
-class Plan(NamedTuple):
+class TestOptions(NamedTuple):
     """How the comparison was made."""
 
     test: str
@@ -28,9 +28,9 @@ def p_in_words(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {p:.{3 if 0.045 < p < 0.055 else 2}g}"
 
 
-def ranking(leads: Mapping[Any, float], pairs: pd.DataFrame) -> list[Any]:
+def ranking(leads: Mapping[Label, float], pairs: pd.DataFrame) -> list[Any]:
     """Best first by the given estimate, but never ahead of one that the tests found better."""
-    victors: dict[Any, set[Any]] = {name: set() for name in leads}
+    victors: dict[Label, set[Any]] = {name: set() for name in leads}
     for a, b, better in pairs[["a", "b", "better"]].dropna().itertuples(index=False):
         victors[b if better == a else a].add(better)
     waiting, order = sorted(leads, key=lambda name: -leads[name]), []
@@ -42,7 +42,7 @@ def ranking(leads: Mapping[Any, float], pairs: pd.DataFrame) -> list[Any]:
 
 
 def _standing(
-    best: Any, order: Sequence[Any], pairs: pd.DataFrame, pronoun: str = "It"
+    best: Label, order: Sequence[Label], pairs: pd.DataFrame, pronoun: str = "It"
 ) -> tuple[list[str], bool]:
     """How the leader fared against each rival, and whether any contest is still open."""
     contests = {
@@ -50,7 +50,7 @@ def _standing(
         for row in pairs.itertuples()
         if best in (row.a, row.b)
     }
-    found: dict[str, list[str]] = {"beats": [], "cannot be told apart from": [], "loses to": []}
+    standings: dict[str, list[str]] = {"beats": [], "cannot be told apart from": [], "loses to": []}
     untested = []
     for rival in (name for name in order if name != best):
         row = contests[rival]
@@ -58,18 +58,20 @@ def _standing(
             untested.append(rival)
             continue
         how = {best: "beats", rival: "loses to"}.get(row.better, "cannot be told apart from")
-        found[how].append(f"{rival} ({p_in_words(row.p_adjusted)})")
+        standings[how].append(f"{rival} ({p_in_words(row.p_adjusted)})")
     sentences = [
-        f"{pronoun} {how} {listing(rivals, 10)}." for how, rivals in found.items() if rivals
+        f"{pronoun} {how} {listing(rivals, 10)}." for how, rivals in standings.items() if rivals
     ]
     if untested and sentences:
         sentences.append(f"One run is too few to test it against {listing(untested)}.")
-    return sentences, bool(found["cannot be told apart from"])
+    return sentences, bool(standings["cannot be told apart from"])
 
 
-def _method(title: str, over: str, plan: Plan, n_tests: int) -> str:
-    how = "not adjusted" if plan.correction == "none" else f"{plan.correction.title()}-adjusted"
-    adjusted = f", {how} for {n_tests} pairs" * (n_tests > 1)
+def _method(title: str, over: str, options: TestOptions, n_tests: int) -> str:
+    how = (
+        "not adjusted" if options.correction == "none" else f"{options.correction.title()}-adjusted"
+    )
+    adjusted = (f", {how} for {n_tests} pairs") if (n_tests > 1) else ""
     return f"P-values are from {title} over {over}{adjusted}."
 
 
@@ -78,20 +80,26 @@ def _sizes(sizes: Sequence[int], unit: str) -> str:
     return counted(most, unit) if least == most else f"{least:,} to {most:,} {unit}s"
 
 
-def _power(scores: Scores, plan: Plan, sizes: Sequence[int], n_tests: int, open_: bool) -> str:
+def _power(
+    scores: Scores, options: TestOptions, sizes: Sequence[int], n_tests: int, open_: bool
+) -> str:
     """For the effect that was named beforehand: power at the observed one only restates p."""
-    options: dict[str, Any] = {
-        "alpha": plan.alpha / (1 if plan.correction == "none" else n_tests),
-        "paired": uses_pairs(plan.test, scores.paired),
+    keywords: dict[str, Any] = {
+        "alpha": options.alpha / (1 if options.correction == "none" else n_tests),
+        "paired": uses_pairs(options.test, scores.paired),
     }
     n, unit = min(size for size in sizes if size > 1), scores.keys.unit
-    chance = power(plan.effect_size, n, **options)
+    chance = power(options.effect_size, n, **keywords)
     percent = "over 99%" if chance > 0.99 else f"{chance:.0%}"
-    words = f"a t-test has {percent} power for a difference of {plan.effect_size:g} SD"
+    words = f"a t-test has {percent} power for a difference of {options.effect_size:g} SD"
     if chance >= ENOUGH_POWER:
         return f"With {counted(n, unit)}, {words}."
-    needed = seeds_needed(plan.effect_size, ENOUGH_POWER, **options)
-    warning = f"There are too few {unit}s to conclude anything about the undecided pairs. " * open_
+    needed = seeds_needed(options.effect_size, ENOUGH_POWER, **keywords)
+    warning = (
+        (f"There are too few {unit}s to conclude anything about the undecided pairs. ")
+        if (open_)
+        else ""
+    )
     return f"{warning}With {counted(n, unit)}, {words}; {ENOUGH_POWER:.0%} takes {needed:,}."
 
 
@@ -100,7 +108,11 @@ def _one_only(unit: str) -> str:
 
 
 def group_verdict(
-    scores: Scores, group: Any, merged: Mapping[Any, list[Any]], pairs: pd.DataFrame, plan: Plan
+    scores: Scores,
+    group: Label,
+    merged: Mapping[Label, list[Any]],
+    pairs: pd.DataFrame,
+    options: TestOptions,
 ) -> str:
     """The verdict on one task or target. `pairs` holds its rows alone."""
     kind, _, unit = scores.keys
@@ -120,14 +132,14 @@ def group_verdict(
     twins = [f"{listing(x, 20)} make the same predictions." for x in merged.values() if x[1:]]
     sentences = [opening, *sentences, *twins]
     if n_tests:
-        sentences.append(_method(TESTS[plan.test].title, _sizes(sizes, unit), plan, n_tests))
-        sentences.append(_power(scores, plan, sizes, n_tests, still_open))
+        sentences.append(_method(TESTS[options.test].title, _sizes(sizes, unit), options, n_tests))
+        sentences.append(_power(scores, options, sizes, n_tests, still_open))
     elif min(sizes) == 1:
         sentences.append(_one_only(unit))
     return " ".join(sentences)
 
 
-def across_tasks(improvement: pd.DataFrame, names: Sequence[Any]) -> dict[Any, float]:
+def across_tasks(improvement: pd.DataFrame, names: Sequence[Label]) -> dict[Label, float]:
     """Each algorithm's chance of beating a random rival's run on a random task."""
     chances = pd.concat(
         [improvement.set_index("a")["estimate"], 1 - improvement.set_index("b")["estimate"]]
@@ -136,7 +148,7 @@ def across_tasks(improvement: pd.DataFrame, names: Sequence[Any]) -> dict[Any, f
 
 
 def overall_verdict(
-    scores: Scores, improvement: pd.DataFrame, pairs: pd.DataFrame, plan: Plan
+    scores: Scores, improvement: pd.DataFrame, pairs: pd.DataFrame, options: TestOptions
 ) -> list[str]:
     """Across tasks, by ranks within each so that their scales do not matter; then task by task."""
     kind, group, unit = scores.keys
@@ -161,39 +173,43 @@ def overall_verdict(
     if not n_tests:
         return [" ".join([*sentences, _one_only(unit)])]
     title = f"the Mann-Whitney test, stratified by {group},"
-    sentences.append(_method(title, f"{_sizes(sizes, unit)} a {group}", plan, n_tests))
+    sentences.append(_method(title, f"{_sizes(sizes, unit)} a {group}", options, n_tests))
     told = f"{pairs['better'].count():,} of {counted(int(pairs['p'].count()), 'pair')}"
-    within = f" (adjusted within each {group})" * (plan.correction != "none" and len(order) > 2)
-    each = f"{group.title()} by {group}, {TESTS[plan.test].title} tells apart {told}{within}."
+    within = (
+        (f" (adjusted within each {group})")
+        if (options.correction != "none" and len(order) > 2)
+        else ""
+    )
+    each = f"{group.title()} by {group}, {TESTS[options.test].title} tells apart {told}{within}."
     return [
         " ".join(sentences),
-        f"{each} {_power(scores, plan, sizes, n_tests, pairs['better'].hasnans)}",
+        f"{each} {_power(scores, options, sizes, n_tests, pairs['better'].hasnans)}",
     ]
 
 
-def cautions(scores: Scores, plan: Plan) -> list[str]:
+def cautions(scores: Scores, options: TestOptions) -> list[str]:
     """What the methods are known to get wrong on such a table."""
     fewest = min(len(x) for values in scores.values.values() for x in values.values())
-    found = []
-    if scores.paired and not uses_pairs(plan.test, True):
-        found.append(
+    notes = []
+    if scores.paired and not uses_pairs(options.test, True):
+        notes.append(
             "The same subjects are under each model, but this test ignores the pairing and so "
             "loses power."
         )
     if 1 < fewest < 5 and (scores.paired or len(scores.groups) < 10):
-        found.append(
+        notes.append(
             f"With only {counted(fewest, scores.keys.unit)}, the bootstrap intervals can be too "
             "narrow. Five or more are safer."
         )
     typical = scores.table["score"].median()
     if not scores.paired and len(scores.groups) > 1 and not -1 <= typical <= 10:
-        found.append(
+        notes.append(
             "The scores do not look normalised, so the aggregates and profiles weigh each task by "
             "its scale; set normalise (--normalise). The tests do not depend on it."
         )
-    if plan.test == "bootstrap" and fewest < 50:
-        found.append(
+    if options.test == "bootstrap" and fewest < 50:
+        notes.append(
             f"Below about 50 {scores.keys.unit}s the bootstrap test finds too many differences "
             "(13% in place of 5% with five). Prefer a t-test or the permutation test."
         )
-    return found
+    return notes

@@ -17,7 +17,7 @@ class Ranked(Strata):
         self.task_sum = self.sums_of(np.ones(self.total))
 
 
-class Duel:
+class WinCounts:
     """Where each run of `x` falls among those of `y`, which no resample changes.
 
     `tie` is the credit for an equal score.

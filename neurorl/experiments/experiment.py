@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neurorl.experiments.arena import Arena, read_arena
-from neurorl.experiments.consistency import check_together
-from neurorl.experiments.design import Design
-from neurorl.experiments.entrant import Entrant, read_entrant
-from neurorl.experiments.places import Misplaced, at, validated
-from neurorl.schema.messages import require_known
+import numpy as np
+
+from neurorl import evaluation
+from neurorl._checks import import_extra, require_known
+from neurorl.engine.memory import Layout
+from neurorl.experiments.algorithm import Algorithm, grid, read_algorithm
+from neurorl.experiments.benchmark_task import BenchmarkTask, read_benchmark_task
+from neurorl.experiments.config import ExperimentConfig
+from neurorl.experiments.config_errors import ConfigError, at, validated
+from neurorl.experiments.seeds import derive
 
 Source = str | Path | Mapping[str, Any]
 _ONLY_AT_THE_TOP = {"runs", "score", "points", "title", "environment_seed"}
@@ -20,13 +24,15 @@ _ONLY_AT_THE_TOP = {"runs", "score", "points", "title", "environment_seed"}
 
 @dataclass(frozen=True)
 class Experiment:
-    design: Design
-    entrants: list[Entrant]
-    arenas: list[Arena]
+    config: ExperimentConfig
+    algorithms: list[Algorithm]
+    benchmarks: list[BenchmarkTask]
 
     @property
-    def cells(self) -> list[tuple[Entrant, Arena]]:
-        return [(entrant, arena) for arena in self.arenas for entrant in self.entrants]
+    def cells(self) -> list[tuple[Algorithm, BenchmarkTask]]:
+        return [
+            (algorithm, benchmark) for benchmark in self.benchmarks for algorithm in self.algorithms
+        ]
 
 
 def read_experiment(source: Source) -> Experiment:
@@ -41,7 +47,7 @@ def read_experiment(source: Source) -> Experiment:
             raise ValueError(f"{name} is not valid TOML in UTF-8: {error}") from None
     try:
         return _assemble(dict(source), folder)
-    except Misplaced as error:
+    except ConfigError as error:
         raise error.located(name, text) from None
 
 
@@ -49,24 +55,26 @@ def _assemble(given: dict[str, Any], folder: Path) -> Experiment:
     for kind in ("tasks", "learners"):
         if isinstance(names := given.get(kind), list) and all(isinstance(x, str) for x in names):
             given[kind] = {name: {} for name in names}
-    design = validated(Design, given)
-    for kind, tables in ("tasks", design.tasks), ("learners", design.learners):
+    config = validated(ExperimentConfig, given)
+    for kind, tables in ("tasks", config.tasks), ("learners", config.learners):
         for name, table in tables.items():
             if not name.strip():
-                raise Misplaced("A name cannot be empty.", kind, name)
+                raise ConfigError("A name cannot be empty.", kind, name)
             for key in sorted(table.keys() & _ONLY_AT_THE_TOP):
-                raise Misplaced("This belongs at the top, before any [table].", kind, name, key)
-    if (design.steps is None) == (design.episodes is None):
-        raise Misplaced("Give each run a budget: either steps or episodes, at the top.", "steps")
-    arenas, entrants = [], []
-    for name, table in design.tasks.items():
+                raise ConfigError("This belongs at the top, before any [table].", kind, name, key)
+    if (config.steps is None) == (config.episodes is None):
+        raise ConfigError("Give each run a budget: either steps or episodes, at the top.", "steps")
+    benchmarks, algorithms = [], []
+    for name, table in config.tasks.items():
         with at("tasks", name):
-            arenas.append(read_arena(name, *_split(table, "task", name, folder), design, folder))
-    for name, table in design.learners.items():
+            benchmarks.append(
+                read_benchmark_task(name, *_split(table, "task", name, folder), config, folder)
+            )
+    for name, table in config.learners.items():
         with at("learners", name):
-            entrants.append(read_entrant(name, *_split(table, "learner", name, folder)))
-    check_together(design, entrants, arenas)
-    return Experiment(design, entrants, arenas)
+            algorithms.append(read_algorithm(name, *_split(table, "learner", name, folder)))
+    check_together(config, algorithms, benchmarks)
+    return Experiment(config, algorithms, benchmarks)
 
 
 def _split(table: dict[str, Any], kind: str, name: str, folder: Path) -> tuple[Any, dict[str, Any]]:
@@ -90,3 +98,119 @@ def _load(path: Path, attribute: str) -> Any:
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     public = [name for name in vars(module) if not name.startswith("__")]
     return getattr(module, require_known("name", attribute, public))
+
+
+MAX_CURVE_POINTS, MAX_TOTAL = 100_000_000, 10**13
+
+
+def check_together(
+    config: ExperimentConfig, algorithms: list[Algorithm], benchmarks: list[BenchmarkTask]
+) -> None:
+    if config.score == "evaluation" and config.evaluation.episodes == 0:
+        message = 'The score needs at least one episode; or set score = "training".'
+        raise ConfigError(message, "evaluation", "episodes")
+    if (kept := config.runs * config.points * len(algorithms) * len(benchmarks)) > MAX_CURVE_POINTS:
+        raise ConfigError(
+            f"The curves would have {kept:,} points; the limit is {MAX_CURVE_POINTS:,}. Use fewer "
+            "runs or points.",
+            "runs",
+        )
+    if config.score == "training" and config.evaluation.measure == "rpe":
+        raise ConfigError('This needs score = "evaluation".', "evaluation", "measure")
+    _check_ranges(config, algorithms)
+    _check_total(config, algorithms, benchmarks)
+    for benchmark in benchmarks:
+        with at("tasks", benchmark.name, config.unit):
+            _check_budget(config, benchmark)
+        for algorithm in algorithms:
+            with at("learners", algorithm.name):
+                _check_fit(config, algorithm, benchmark)
+    if config.adastop:
+        if config.runs % config.adastop.batch:
+            message = f"This must divide runs ({config.runs}), the most that AdaStop may use."
+            raise ConfigError(message, "adastop", "batch")
+        with at("adastop"):
+            new_test(config, algorithms, benchmarks[0])
+
+
+def _check_total(
+    config: ExperimentConfig, algorithms: list[Algorithm], benchmarks: list[BenchmarkTask]
+) -> None:
+    n_runs, tuning, sweep = config.runs * len(algorithms), config.tuning, config.sensitivity
+    if tuning and tuning.searches:
+        n_runs += tuning.trials * tuning.runs * sum(bool(x.ranges) for x in algorithms)
+    if sweep:
+        spans = [span for algorithm in algorithms for span in algorithm.ranges.values()]
+        n_runs += sweep.runs * sum(len(span.levels(sweep.levels)) for span in spans)
+    if (total := n_runs * sum(benchmark.budget for benchmark in benchmarks)) > MAX_TOTAL:
+        raise ConfigError(
+            f"All the runs together have {total:,} {config.unit}; the limit is {MAX_TOTAL:,}, "
+            "which is days of one core's work. Use fewer runs, or a smaller budget.",
+            config.unit,
+        )
+
+
+def _check_ranges(config: ExperimentConfig, algorithms: list[Algorithm]) -> None:
+    ranged, tuning = [algorithm for algorithm in algorithms if algorithm.ranges], config.tuning
+    for table in ("tuning", "sensitivity"):
+        if getattr(config, table) and not ranged:
+            example = "alpha = { low = 0.01, high = 1 }"
+            raise ConfigError(f"No learner has a range, such as {example}.", table)
+    if ranged and not tuning and not config.sensitivity:
+        raise ConfigError(
+            'A range needs a [tuning] table, whose method is "grid", "random", "bayesian", '
+            '"population" or "draw".',
+            *("learners", ranged[0].name, next(iter(ranged[0].ranges))),
+        )
+    if tuning is None:
+        return
+    used = {"trials", "runs"} if tuning.searches else {tuning.method}
+    for key in sorted(tuning.model_fields_set - used - {"method"}):
+        raise ConfigError(f"This has no effect on the method {tuning.method!r}.", "tuning", key)
+    if tuning.searches:
+        import_extra("optuna", "tune")
+    for algorithm in ranged:
+        if tuning.method == "grid":
+            with at("tuning", "trials"):
+                grid(algorithm, tuning.trials - 1)
+        for key in algorithm.ranged_settings if tuning.method == "population" else ():
+            message = "A population cannot adapt this, since it is fixed when a run starts."
+            raise ConfigError(message, "learners", algorithm.name, key)
+
+
+def _check_budget(config: ExperimentConfig, benchmark: BenchmarkTask) -> None:
+    members = config.tuning.population if config.tuning and config.method == "population" else 1
+    by_returns = config.unit == "steps" and (config.score == "training" or members > 1)
+    least = members * max(config.points, benchmark.task.max_steps if by_returns else 1)
+    if benchmark.budget < least:
+        whose = f"each of {members} members" if members > 1 else "a run"
+        raise ValueError(
+            f"{config.unit} must be at least {least:,}, so that {whose} has one for each of "
+            f"{config.points} points{' and can finish an episode' * by_returns}; "
+            f"got {benchmark.budget:,}."
+        )
+
+
+def _check_fit(config: ExperimentConfig, algorithm: Algorithm, benchmark: BenchmarkTask) -> None:
+    """Whether the learner suits the task, with its arrays at their largest."""
+    model = algorithm.model(benchmark.task, algorithm.at(dict.fromkeys(algorithm.ranges, 1.0)))
+    if not model.learner.has_policy and config.evaluation.measure == "return":
+        raise ValueError(
+            f"{algorithm.name} has no policy, so its returns would be those of chance. To score "
+            'its predictions, set measure = "rpe" under [evaluation].'
+        )
+    Layout(model.learner, benchmark.task, dict.fromkeys(model.parameters, 0), np.dtype(float))
+
+
+def new_test(
+    config: ExperimentConfig, algorithms: list[Algorithm], benchmark: BenchmarkTask
+) -> evaluation.AdaStop:
+    """One task's test. The tasks share `alpha`, so that it bounds the chance of any false claim."""
+    assert config.adastop is not None
+    return evaluation.AdaStop(
+        [algorithm.name for algorithm in algorithms],
+        n=config.adastop.batch,
+        interims=config.runs // config.adastop.batch,
+        alpha=config.adastop.alpha / len(config.tasks),
+        rng=derive(config.seed, "adastop", benchmark.name),
+    )

@@ -1,48 +1,134 @@
-"""A digest of each part of an experiment that can change its numbers, code included."""
+"""Digests that tell whether an experiment is the one whose runs were stored."""
 
+import inspect
+import json
+import logging
+import re
+import sys
+import sysconfig
 from collections.abc import Mapping
-from functools import partial
-from types import FunctionType
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from neurorl import __version__
-from neurorl.engine.fingerprint import Fingerprint
+import neurorl
+from neurorl.engine import Learner, Task
+from neurorl.engine.fingerprint import Fingerprint, digest
 from neurorl.experiments.experiment import Experiment
+from neurorl.tasks.stepped import Stepped
+
+_PACKAGE = Path(neurorl.__file__).parent
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
-def identity(experiment: Experiment) -> dict[str, str]:
-    parts = experiment.design.model_dump(exclude={"title", "tasks", "learners"})
-    for arena in experiment.arenas:
-        task = arena.task
+@cache
+def release() -> str:
+    """Of neurorl's own code and of Python, on which the digests of `parts` depend."""
+    sources = [path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))]
+    return digest(sources, neurorl.__version__, sys.version_info[:2])
+
+
+def settings(experiment: Experiment) -> dict[str, str]:
+    """Of each part as the user wrote it. These are the same in every release."""
+    config = experiment.config
+    written = config.model_dump(exclude={"title", "tasks", "learners"}, exclude_defaults=True)
+    written |= {f"tasks.{name}": table for name, table in config.tasks.items()}
+    written |= {f"learners.{name}": table for name, table in config.learners.items()}
+    return {
+        name: digest(json.dumps(_with_text_keys(part), sort_keys=True, default=lambda _: "object"))
+        for name, part in written.items()
+    }
+
+
+def _with_text_keys(part: object) -> object:
+    if isinstance(part, Mapping):
+        return {str(key): _with_text_keys(value) for key, value in part.items()}
+    return part
+
+
+def parts(experiment: Experiment) -> dict[str, str]:
+    """Of each part as it will run, with its arrays and the user's code."""
+    whole = experiment.config.model_dump(exclude={"title", "tasks", "learners"})
+    for benchmark in experiment.benchmarks:
+        task = benchmark.task
+        # A stepped task's variables are addresses. What they call is its environment.
+        inside = _environment_code(task) if isinstance(task, Stepped) else task.variables()
         shape = task.max_steps, task.n_rows, task.available()
-        code = task.hook("begin"), task.hook("respond")
-        # A callback is an address. What it calls is described by the task's attributes.
-        variables = {k: x for k, x in task.variables().items() if not hasattr(x, "function")}
-        parts[f"tasks.{arena.name}"] = arena.budget, shape, code, variables, task
-    for entrant in experiment.entrants:
-        models = [entrant.model(x.task, entrant.start(x.task)) for x in experiment.arenas]
+        whole[f"tasks.{benchmark.name}"] = benchmark.budget, shape, inside, task
+    for algorithm in experiment.algorithms:
+        models = [algorithm.model(x.task, algorithm.start(x.task)) for x in experiment.benchmarks]
         values = [{name: model.value(name) for name in model.parameters} for model in models]
-        rule = models[0].learner
-        code = rule.fingerprint().digest, rule.arrays
-        ranges = [(name, span.model_dump()) for name, span in entrant.ranges.items()]
-        parts[f"learners.{entrant.name}"] = code, rule.settings, rule.policy, values, ranges
-    digests = {name: Fingerprint(_plain(part)).digest for name, part in parts.items()}
-    return {"the version of neurorl": __version__, **digests}
+        ranges = [(name, span.model_dump()) for name, span in algorithm.ranges.items()]
+        whole[f"learners.{algorithm.name}"] = models[0].learner, values, ranges
+    return {name: _Contents(part).digest for name, part in whole.items()}
 
 
-def _plain(thing: Any, depth: int = 8) -> Any:
-    """Objects and dicts as lists of their contents, which a fingerprint reads in full."""
-    if depth == 0:
-        return None
-    if isinstance(thing, partial):
-        thing = thing.func, thing.args, thing.keywords
-    elif isinstance(thing, type):
-        thing = (
-            thing.__name__,
-            {k: x for k, x in vars(thing).items() if isinstance(x, FunctionType)},
+def _environment_code(task: Stepped) -> list[object]:
+    """The classes of a Gymnasium environment and its wrappers; of installed ones, their files."""
+    env = task.make()
+    layers = [env]
+    while layers[-1] is not env.unwrapped:
+        layers.append(layers[-1].env)
+    env.close()
+    code: list[object] = []
+    for kind in dict.fromkeys(base for layer in layers for base in type(layer).__mro__):
+        code.append(kind)
+        if _is_installed(kind):
+            with suppress(TypeError, OSError):  # a built-in class has no file
+                code.append(Path(inspect.getfile(kind)).read_bytes())
+    return code
+
+
+def _is_installed(thing: Any) -> bool:
+    """Whether a module, class or function is ours or a library's, and not the user's own."""
+    home = thing.__name__ if isinstance(thing, ModuleType) else str(thing.__module__)
+    if home.partition(".")[0] in {"neurorl", *sys.stdlib_module_names}:
+        return True
+    if isinstance(thing, type) and issubclass(thing, Learner | Task):
+        return False
+    file = getattr(sys.modules.get(home), "__file__", None) or ""
+    return home != "__main__" and file.startswith(_INSTALLED)
+
+
+class _Contents(Fingerprint):
+    """A fingerprint that also reads objects and classes, and is the same in every process."""
+
+    def _describe(self, thing: Any, names: list[str]) -> Any:
+        if isinstance(thing, ModuleType) and _is_installed(thing):
+            return thing.__name__
+        if isinstance(thing, type | FunctionType) and _is_installed(thing):
+            return thing.__module__, thing.__qualname__
+        if isinstance(thing, type):
+            if self._is_repeat(thing):
+                return thing.__name__
+            members = {
+                name: member
+                for name, member in vars(thing).items()
+                if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
+            }
+            thing = thing.__name__, thing.__bases__, members
+        elif isinstance(thing, partial):
+            thing = thing.func, thing.args, thing.keywords
+        elif isinstance(thing, staticmethod | classmethod | MethodType):
+            thing = thing.__func__
+        elif isinstance(thing, property):
+            thing = thing.fget
+        elif isinstance(thing, Mapping):
+            thing = sorted(thing.items(), key=lambda item: str(item[0]))
+        elif isinstance(thing, set):
+            thing = frozenset(thing)
+        elif isinstance(thing, logging.Logger):  # it leads to every other, and changes no number
+            return thing.name
+        elif hasattr(thing, "__dict__") and not hasattr(thing, "__name__"):
+            if self._is_repeat(id(thing)):
+                return type(thing).__name__
+            thing = type(thing), vars(thing)
+        described = super()._describe(thing, names)
+        return (
+            re.sub(" at 0x[0-9a-fA-F]+", "", described) if isinstance(described, str) else described
         )
-    elif hasattr(thing, "__dict__") and not callable(thing):
-        thing = vars(thing)
-    if isinstance(thing, Mapping):
-        thing = sorted(thing.items(), key=lambda item: str(item[0]))
-    return [_plain(x, depth - 1) for x in thing] if isinstance(thing, list | tuple) else thing
+
+    def _describe_compiled(self, thing: Any) -> Any:
+        return getattr(thing, "__module__", None), getattr(thing, "__name__", type(thing).__name__)

@@ -2,26 +2,25 @@
 
 import numpy as np
 
-from neurorl.experiments.entrant import Entrant, Values
-from neurorl.experiments.outcome import Outcome
+from neurorl.experiments.algorithm import Algorithm, Values
 from neurorl.experiments.ranges import Range
 from neurorl.experiments.seeds import Seeds, derive
-from neurorl.experiments.trainee import Trainee, copy_memory
+from neurorl.experiments.training import RunResult, Trainer, copy_memory
 
 CUT, REDRAW, FACTORS = 0.2, 0.25, (0.8, 1.2)
 
 
-def evolve(members: list[Trainee], entrant: Entrant, start: Values, seeds: Seeds) -> Outcome:
+def evolve(members: list[Trainer], algorithm: Algorithm, start: Values, seeds: Seeds) -> RunResult:
     """After each round the worst members copy the best, and then vary their values.
 
     Members are ranked by their training returns, so that selection costs no steps of its own.
     """
     rng, n = np.random.default_rng(derive(seeds.agent, "population")), len(members)
     for k, member in enumerate(members):
-        drawn = entrant.at({name: rng.random() for name in entrant.ranges})
+        drawn = algorithm.at({name: rng.random() for name in algorithm.ranges})
         member.restart(drawn if k else start, seeds, k)
     lineages: list[list[list[float]]] = [[] for _ in members]
-    fitness, exams, n_cut = np.full(n, -np.inf), [], max(1, int(CUT * n))
+    fitness, evaluations, n_cut = np.full(n, -np.inf), [], max(1, int(CUT * n))
     for point in members[0].points.tolist():
         for k, member in enumerate(members):
             lineages[k] = [*lineages[k], list(member.values.values())]
@@ -32,15 +31,15 @@ def evolve(members: list[Trainee], entrant: Entrant, start: Values, seeds: Seeds
         order = np.argsort(-fitness, kind="stable")
         if point == members[0].budget:
             break
-        if members[0].design.score == "evaluation":
-            exams.append(members[order[0]].examine())
+        if members[0].config.score == "evaluation":
+            evaluations.append(members[order[0]].evaluate())
         for loser in order[-n_cut:]:
             winner = rng.choice(order[:n_cut])
             copy_memory(members[winner].agent, members[loser].agent)
             inherited = members[winner].values.items()
-            members[loser].set({k: _vary(entrant.ranges[k], x, rng) for k, x in inherited})
+            members[loser].set({k: _vary(algorithm.ranges[k], x, rng) for k, x in inherited})
             lineages[loser], fitness[loser] = lineages[winner], fitness[winner]
-    return Outcome.of(members, members[order[0]], exams, lineages[order[0]])
+    return RunResult.of(members, members[order[0]], evaluations, lineages[order[0]])
 
 
 def _vary(span: Range, x: float, rng: np.random.Generator) -> float:

@@ -6,13 +6,13 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     """A table of the file. It refuses unknown keys, and text or `true` in place of a number."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-class Range(Table):
+class Range(ConfigTable):
     """From `low` to `high` on a `scale`, or a list of `values`.
 
     "log-complement" is even in log(1 - x), which suits a discount.

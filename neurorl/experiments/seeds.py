@@ -3,7 +3,7 @@
 from hashlib import blake2b
 from typing import NamedTuple
 
-from neurorl.experiments.design import Design
+from neurorl.experiments.config import ExperimentConfig
 
 
 def derive(*names: int | str) -> int:
@@ -17,10 +17,10 @@ class Seeds(NamedTuple):
     environment: int
 
     @classmethod
-    def of(cls, design: Design, *names: int | str) -> "Seeds":
-        world = design.seed if design.environment_seed is None else design.environment_seed
+    def of(cls, config: ExperimentConfig, *names: int | str) -> "Seeds":
+        world = config.seed if config.environment_seed is None else config.environment_seed
         # 48 bits, which a spreadsheet shows without rounding
-        return cls(derive(design.seed, "agent", *names) >> 16, derive(world, "task", *names) >> 16)
+        return cls(derive(config.seed, "agent", *names) >> 16, derive(world, "task", *names) >> 16)
 
     def streams(self, *names: int | str) -> tuple[int, int, int]:
         """For the task, the choices and the rule."""

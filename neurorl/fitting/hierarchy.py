@@ -10,52 +10,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from neurorl.fitting import priors as prior
-from neurorl.fitting.fitter import Estimate, Fitter
-from neurorl.fitting.group import Fitted, describe
-from neurorl.fitting.parallel import spread
-from neurorl.fitting.plan import Plan
-from neurorl.fitting.space import from_cube
-from neurorl.fitting.subjects import Subject
+from neurorl._checks import even_batches, parallel_map
+from neurorl.data.subjects import Subject
+from neurorl.fitting.estimates import SubjectFit, describe, stack
+from neurorl.fitting.likelihood import FitSpec, Likelihood
+from neurorl.fitting.optimiser import Estimate, maximise
+from neurorl.fitting.parameter_map import ParameterMap, from_cube
 
 FEWEST_SUBJECTS = 3
-_SCALES = {prior.IDENTITY: "linear", prior.LOG: "log", prior.LOGIT: "logit"}
 _FIRST_SD, _LEAST_SD, _TOLERANCE, _MAX_ROUNDS, _INNER_ROUNDS = 1.5, 0.02, 2e-3, 60, 25
-
-
-class Scales:
-    """The free parameters' links, as the rows of a table of priors."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.table = plan.priors.copy()
-        for row, name in zip(self.table, plan.model.free, strict=True):
-            low, high = plan.model.parameters[name].valid
-            link = prior.IDENTITY if np.isinf(low) else prior.LOG if np.isinf(high) else prior.LOGIT
-            row[[prior.LOW, prior.HIGH, prior.LINK]] = low, high, link
-        self.names = [_SCALES[link] for link in self.table[:, prior.LINK]]
-
-    def forward(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Subjects x parameters on the linked scale, and the link's slope."""
-        pairs = [[prior.linked(*x) for x in zip(self.table, row, strict=True)] for row in values]
-        return np.array(pairs)[..., 0], np.array(pairs)[..., 1]
-
-    def back(self, z: np.ndarray) -> np.ndarray:
-        low, high, link = self.table[:, [prior.LOW, prior.HIGH, prior.LINK]].T
-        with np.errstate(invalid="ignore", over="ignore"):
-            return np.choose(link.astype(int), [z, low + np.exp(z), low + (high - low) * expit(z)])
-
-    def priors(self, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
-        table = self.table.copy()
-        table[:, prior.MEAN], table[:, prior.PRECISION] = mean, sd**-2.0
-        return table
 
 
 class Hierarchy(NamedTuple):
     """The group's distribution, and each subject's posterior, on the linked scale."""
 
-    scales: Scales
+    parameters: ParameterMap
     mean: np.ndarray
     sd: np.ndarray
     converged: bool
@@ -68,10 +38,15 @@ class Hierarchy(NamedTuple):
         """For each subject, the matrix by which its true deviation from the mean is shrunk."""
         return np.eye(len(self.sd)) - np.linalg.inv(self.precisions) / self.sd**2
 
-    def table(self, names: Sequence[str]) -> pd.DataFrame:
+    def table(self) -> pd.DataFrame:
         weight = (self.reliabilities() / self.sd[:, None] ** 2).sum(axis=0)
-        low, median, high = (self.scales.back(self.mean + z * self.sd) for z in (-1.96, 0, 1.96))
-        columns: dict[str, Any] = {"parameter": names, "scale": self.scales.names}
+        low, median, high = (
+            self.parameters.natural(self.mean + z * self.sd) for z in (-1.96, 0, 1.96)
+        )
+        columns: dict[str, Any] = {
+            "parameter": self.parameters.names,
+            "scale": self.parameters.scales,
+        }
         columns |= {"mean": self.mean, "mean_se": np.sqrt(np.diag(np.linalg.pinv(weight)))}
         unknown = np.diag(weight) < 1e-6
         columns["mean_se"][unknown] = np.nan
@@ -86,23 +61,27 @@ class Hierarchy(NamedTuple):
 
 
 def fit_hierarchy(
-    plan: Plan, subjects: Sequence[Subject], n_jobs: int | None
-) -> tuple[list[Fitted], Hierarchy]:
-    if not plan.model.free:
+    spec: FitSpec, subjects: Sequence[Subject], n_jobs: int | None
+) -> tuple[list[SubjectFit], Hierarchy]:
+    if not spec.parameters.names:
         raise ValueError("A hierarchical fit needs at least one free parameter.")
-    scales, bounds = Scales(plan), Fitter(plan).bounds(subjects[0])
+    parameters = spec.parameters
+    bounds = parameters.bounds(subjects[0].tape)
     middle = [from_cube(bounds, k, 0.5)[0] for k in range(len(bounds))]
-    mean = scales.forward(np.array([middle]))[0][0]
-    sd, places = np.full(len(mean), _FIRST_SD), [None] * len(subjects)
+    mean = parameters.linked(np.array([middle]))[0][0]
+    sd = np.full(len(mean), _FIRST_SD)
+    positions = [np.empty((0, len(mean)))] * len(subjects)
 
-    def expect(thorough: bool) -> list[Any]:
-        current = replace(plan, priors=scales.priors(mean, sd))
-        jobs = list(zip(subjects, places, strict=True))
+    def expect(thorough: bool) -> list[SubjectFit]:
+        current = replace(spec, parameters=parameters.with_normal_priors(mean, sd))
+        jobs = list(zip(subjects, positions, strict=True))
         work = partial(_posterior_modes, current, thorough)
-        return spread(work, jobs, n_jobs, "Fitting the group", batches_per_worker=1)
+        return parallel_map(
+            work, jobs, n_jobs, "Fitting the group", even_batches(len(jobs), n_jobs)
+        )
 
     fits = expect(thorough=True)
-    used = np.array([not fit.problem for fit in fits])
+    used = np.array([not fit.failure for fit in fits])
     if used.sum() < FEWEST_SUBJECTS:
         raise ValueError(
             f"A hierarchical fit needs at least {FEWEST_SUBJECTS} subjects with data; "
@@ -110,42 +89,45 @@ def fit_hierarchy(
         )
     estimates, converged = [fit.estimate for fit in fits], False
     for _ in range(_MAX_ROUNDS):
-        places = [estimate.place for estimate in estimates]
+        positions = [estimate.position for estimate in estimates]
         before = np.append(mean, sd)
-        mean, sd = _maximise(*_laplace(scales, estimates, used), mean, sd)
+        mean, sd = _update_group(*_laplace(parameters, estimates, used), mean, sd)
         if converged := bool(np.abs(np.append(mean, sd) - before).max() < _TOLERANCE):
             break
-        estimates = expect(thorough=False)
+        estimates = [fit.estimate for fit in expect(thorough=False)]
 
     fits = expect(thorough=True)
-    modes, precisions = _laplace(scales, [fit.estimate for fit in fits], used)
+    modes, precisions = _laplace(parameters, [fit.estimate for fit in fits], used)
     peaks = np.array([fit.estimate.objective for fit in fits])[used]
     evidence = peaks - np.log(sd).sum() - 0.5 * np.linalg.slogdet(precisions)[1]
-    return fits, Hierarchy(scales, mean, sd, converged, used, modes, precisions, evidence)
+    return fits, Hierarchy(parameters, mean, sd, converged, used, modes, precisions, evidence)
 
 
-def _posterior_modes(plan: Plan, thorough: bool, jobs: Sequence[tuple[Subject, Any]]) -> list[Any]:
+def _posterior_modes(
+    spec: FitSpec, thorough: bool, jobs: Sequence[tuple[Subject, np.ndarray]]
+) -> list[SubjectFit]:
     """From the last round's optimum, and if `thorough` from the usual starts too."""
-    fitter = Fitter(plan)
-    found: list[Any] = []
-    for subject, place in jobs:
-        starts = np.vstack([place] * (place is not None) + [plan.starts] * thorough)
-        problem = fitter.problem(subject, subject.counted, subject.signals)
-        estimate = fitter.solve(problem, starts, plan.use_all_starts)
-        found.append(describe(fitter, subject, estimate) if thorough else estimate)
-    return found
+    likelihood, fits = Likelihood(spec), []
+    for subject, last in jobs:
+        if thorough:
+            estimate = maximise(likelihood, subject, np.vstack([last, spec.starts]))
+            fits.append(describe(likelihood, subject, estimate))
+        else:
+            fits.append(SubjectFit(maximise(likelihood, subject, np.array([last])), 0, "", []))
+    return fits
 
 
 def _laplace(
-    scales: Scales, estimates: Sequence[Estimate], used: np.ndarray
+    parameters: ParameterMap, estimates: Sequence[Estimate], used: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    found = Estimate._make(np.array(field)[used] for field in zip(*estimates, strict=True))
-    modes, slopes = scales.forward(found.values)
-    per_unit = 1 / (slopes * found.stretch)
-    return modes, found.information * per_unit[:, :, None] * per_unit[:, None, :]
+    """The subjects' posterior modes and precisions, on the links' scales."""
+    every = {name: field[used] for name, field in stack(estimates).items()}
+    modes, slopes = parameters.linked(every["values"])
+    per_unit = 1 / (slopes * every["jacobian"])
+    return modes, every["information"] * per_unit[:, :, None] * per_unit[:, None, :]
 
 
-def _maximise(
+def _update_group(
     modes: np.ndarray, precisions: np.ndarray, mean: np.ndarray, sd: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Many EM rounds on the likelihoods' Gaussian approximations, which need no replay."""

@@ -1,17 +1,19 @@
-"""What a fitted model does when left to itself."""
+"""Predictive checks: what a fitted model does when left to itself, beside what the animals did."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Seed
+from neurorl.data.dataset import Dataset
+from neurorl.data.order import changes
+from neurorl.data.tables import trial_columns
 from neurorl.engine import Learner
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
 from neurorl.engine.rollout import Rollout
-from neurorl.tasks.dataset import Dataset
-from neurorl.tasks.tables import trial_columns
+from neurorl.engine.tape import FIRST, FREE, Tape
 from neurorl.tasks.yoked import Yoked
 
 
@@ -20,7 +22,7 @@ def can_yoke(data: Dataset) -> bool:
 
 
 def play_own_sessions(
-    data: Dataset, learner: Learner, values: Sequence[Mapping[str, float] | None], rng: Any
+    data: Dataset, learner: Learner, values: Sequence[Mapping[str, float] | None], rng: Seed
 ) -> pd.DataFrame:
     """A synthetic table of trials, in which the model takes each fitted subject's place."""
     seeds = np.random.default_rng(rng).integers(2**64, size=(len(values), 2), dtype=np.uint64)
@@ -31,9 +33,11 @@ def play_own_sessions(
         if given is None:
             continue
         task = Yoked(data.task, tape, data.session[tape.row])
-        rollout = Rollout(Agent(Model.of(learner, task, given)), task.stretches().sum())
+        rollout = Rollout(
+            Agent(Model.of(learner, task, given)), task.trials_between_restarts().sum()
+        )
         rollout.seed(task_seed, choice_seed)
-        for n_trials in task.stretches():
+        for n_trials in task.trials_between_restarts():
             rollout.new_session()
             rollout.play(n_trials)
         columns = trial_columns(task, rollout.played().rows)
@@ -43,3 +47,42 @@ def play_own_sessions(
     if not tables:
         raise ValueError("No subject has estimates to simulate with.")
     return pd.concat(tables, ignore_index=True)
+
+
+_BINS = 12
+
+
+def behaviour(data: Dataset) -> pd.DataFrame:
+    """Each subject's `measure` ("stay" or "reward") under each `condition`, as its `value`.
+
+    Staying is freely repeating the last trial's first choice. Reward is binned by trial.
+    """
+    tape, first = data.tape, np.flatnonzero(data.tape.has(FIRST))
+    trial = tape.trial_of_step()
+    at = Tape._make(column[first] for column in tape)
+    session, reward = data.session[at.row], np.bincount(trial, tape.reward)[trial[first]]
+    subject = data.table["subject"].to_numpy()[at.row]
+
+    paid = reward > (0 if reward.min() <= 0 < reward.max() else reward.mean())
+    condition = np.where(paid, "rewarded", "unrewarded" if reward.min() <= 0 else "less rewarded")
+    moves = pd.DataFrame({"state": at.state, "action": at.action, "to": at.next_state})
+    share = moves.groupby([*moves])["to"].transform("size")
+    share = share / moves.groupby(["state", "action"])["to"].transform("size")
+    if (share < 1).any():
+        condition = condition + np.where(share < 0.5, ", rare", ", common")
+    last = np.roll(at.action, 1)
+    asked = at.has(FREE) & ~changes(session) & data.task.available()[at.state, last]
+    stays = {"subject": subject, "measure": "stay", "condition": np.roll(condition, 1)}
+
+    number = pd.Series(session).groupby(session).cumcount().to_numpy()
+    usual_length = int(np.median(np.bincount(session)[np.unique(session)]))
+    width = -(-usual_length // _BINS)
+    curve = {"subject": subject, "measure": "reward", "condition": (number // width + 0.5) * width}
+    parts = [
+        pd.DataFrame(stays | {"value": at.action == last})[asked],
+        pd.DataFrame(curve | {"value": reward})[number < usual_length],
+    ]
+    keys = ["subject", "measure", "condition"]
+    return pd.concat(
+        [x.groupby(keys)["value"].mean().reset_index() for x in parts], ignore_index=True
+    )

@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import listing, rows_of
 from neurorl.io.spreadsheet import FORMULA
-from neurorl.schema.messages import listing, rows_of
 
 EMPTY = {"", "na", "n/a", "nan", "#n/a", "<na>", "null"}
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -72,7 +72,7 @@ def _refuse_thousands(
 
 def one_spelling(values: pd.Series) -> pd.Series:
     """Labels that differ only in letter case take the commonest spelling among them."""
-    if not pd.api.types.is_string_dtype(values):
+    if not pd.api.types.is_string_dtype(values.dropna()):
         return values
     spellings = values.value_counts().index.to_series()
     usual = spellings.groupby(spellings.str.casefold()).transform("first")

@@ -13,6 +13,8 @@ from neurorl.io.cells import EMPTY, NUMBER, fold
 
 _SEPARATORS = ",;\t|"
 _LINES_SEARCHED = 60
+# Earlier parsers can be off in the last digit, unless asked.
+_EXACT = "round_trip" if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else None
 
 
 def find_header(lines: list[str], known: Collection[str]) -> tuple[int, str, list[str]]:
@@ -59,6 +61,7 @@ def read_delimited(
             skiprows=above + 1,
             skip_blank_lines=False,
             skipinitialspace=True,
+            float_precision=_EXACT,
             keep_default_na=False,
             na_values=["", "NA", "NaN", "nan"],
             dtype={k: "str" for k, name in enumerate(header) if fold(name) in labels},

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import listing
 from neurorl.io.cells import fold
-from neurorl.schema.messages import listing
 
 
 def read_matlab(path: Path, known: Collection[str], labels: Collection[str]) -> pd.DataFrame:
@@ -22,7 +22,9 @@ def read_matlab(path: Path, known: Collection[str], labels: Collection[str]) -> 
         raise ValueError(f"{error}. Save it in MATLAB with save(..., '-v7').") from error
     top = {name: x for name, x in content.items() if not name.startswith("__")}
     structs = dict(_structs("the file", top))
-    merit = {name: len({*map(fold, found[0])} & set(known)) for name, found in structs.items()}
+    merit = {
+        name: len({*map(fold, contents[0])} & set(known)) for name, contents in structs.items()
+    }
     chosen = [name for name in structs if merit[name] == max(merit.values())]
     if len(chosen) > 1:
         raise ValueError(
@@ -55,8 +57,8 @@ def _table(struct: dict[str, Any], known: Collection[str]) -> pd.DataFrame:
     sizes = {name: len(x) for name, x in fields.items() if np.ndim(x) and len(x)}
     needed = {name: size for name, size in sizes.items() if fold(name) in known} or sizes
     if len(set(needed.values())) > 1:
-        found = listing(f"{name} has {size}" for name, size in needed.items())
-        raise ValueError(f"The vectors must have one entry for each trial, but {found}.")
+        listed = listing(f"{name} has {size}" for name, size in needed.items())
+        raise ValueError(f"The vectors must have one entry for each trial, but {listed}.")
     n_rows = max(needed.values(), default=1)
     kept = {name: x for name, x in fields.items() if sizes.get(name, n_rows) == n_rows}
     return pd.DataFrame({name: _cells(x) for name, x in kept.items()}, index=range(n_rows))

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.extras import import_extra
-from neurorl.schema.messages import SOURCE
+from neurorl._checks import SOURCE, import_extra
 
 _AIND = ["animal_response", "rewarded_historyL", "rewarded_historyR"]
 

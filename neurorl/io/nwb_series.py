@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import import_extra, listing, require_known
 from neurorl.io.nwb import opened
-from neurorl.schema.extras import import_extra
-from neurorl.schema.messages import listing, require_known
 
 _CONTROL_NAME = re.compile(r"control|isos|reference|(?<!\d)4(05|10|15)(?!\d)", re.IGNORECASE)
 _LONGEST_ISOSBESTIC_NM = 440
@@ -27,7 +26,7 @@ def _channels(nwb: Any) -> dict[str, _Channel]:
     time_series = import_extra("pynwb", "nwb").TimeSeries
     every = [x for x in nwb.objects.values() if isinstance(x, time_series)]
     every = [x for x in every if x.data.dtype.kind in "fiu" and x.data.ndim <= 2]
-    found, names = {}, [x.name for x in every]
+    by_name, names = {}, [x.name for x in every]
     for series in every:
         name = series.name
         name = f"{series.parent.name}/{name}" if names.count(name) > 1 else name
@@ -38,8 +37,8 @@ def _channels(nwb: Any) -> dict[str, _Channel]:
                 is_control = wavelengths[k] <= _LONGEST_ISOSBESTIC_NM
             else:
                 is_control = bool(_CONTROL_NAME.search(series.name))
-            found[name if width == 1 else f"{name}:{k}"] = _Channel(series, k, is_control)
-    return dict(sorted(found.items()))
+            by_name[name if width == 1 else f"{name}:{k}"] = _Channel(series, k, is_control)
+    return dict(sorted(by_name.items()))
 
 
 def _excitation(series: Any) -> list[float]:
@@ -78,15 +77,15 @@ def read_nwb_channels(
     path: str | Path, named: Mapping[str, str], with_control: bool
 ) -> dict[str, pd.Series]:
     """`signal`, and `control` if there is one, in their units and indexed by their own times."""
-    found = {}
+    by_role = {}
     with opened(path) as nwb:
         channels = _channels(nwb)
         for role, name in _roles(path, channels, named, with_control).items():
             series, column, _ = channels[name]
             values = series.get_data_in_units()
             values = values[:, column] if values.ndim == 2 else values
-            found[role] = pd.Series(values, np.asarray(series.get_timestamps()), float, name)
-    return found
+            by_role[role] = pd.Series(values, np.asarray(series.get_timestamps()), float, name)
+    return by_role
 
 
 def holds_only_spikes(path: str | Path) -> bool:

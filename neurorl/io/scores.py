@@ -11,7 +11,26 @@ _LABELS = ("algorithm", "model", "task", "target", "run", "subject")
 
 
 def read_scores(path: str | Path, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """A file's scores, for `compare`. `columns` is `{ours: theirs}`, to rename."""
+    """Read a file of scores.
+
+    Parameters
+    ----------
+    path : str or Path
+        A table in any format that `read_trials` takes.
+    columns : dict, optional
+        `{ours: theirs}`, to rename columns.
+
+    Returns
+    -------
+    DataFrame
+        The table, for `compare`.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"algorithm": "a", "run": [1, 2], "score": 0.5}).to_csv("s.csv")
+    >>> len(nrl.read_scores("s.csv"))
+    2
+    """
     return read_table(path, columns, (*_LABELS, "score", "step", "n", "r2"), _LABELS)
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from pandas.io.common import get_handle
 
+from neurorl._checks import SOURCE, listing
+from neurorl.data.columns import require_column
 from neurorl.io.cells import fold, one_spelling, tidy
 from neurorl.io.delimited import read_delimited
 from neurorl.io.matlab import read_matlab
 from neurorl.io.nwb import read_nwb_trials
-from neurorl.schema.columns import require_column
-from neurorl.schema.messages import SOURCE, listing
 
 
 def read_table(
@@ -54,9 +54,9 @@ def tidy_table(
         [[str(path)], table.index], codes, names=SOURCE, verify_integrity=False
     )
     table = _rename(table, columns, [*known, *labels])
-    found = {name: tidy(x, name in labels, comma_is_decimal) for name, x in table.items()}
-    found |= {name: one_spelling(found[name]) for name in {*known, *labels, *columns} & {*found}}
-    table = pd.DataFrame(found, copy=False)
+    tidied = {name: tidy(x, name in labels, comma_is_decimal) for name, x in table.items()}
+    tidied |= {name: one_spelling(tidied[name]) for name in {*known, *labels, *columns} & {*tidied}}
+    table = pd.DataFrame(tidied, copy=False)
     if (blank := table.isna().all(axis=1)).any():
         table = table[~blank].apply(_whole_again)
     if table.empty:
@@ -116,10 +116,10 @@ def _rename(table: pd.DataFrame, columns: Mapping[str, str], known: list[str]) -
             raise ValueError(f"{where}: Several columns are called {theirs!r}. Keep one.")
         if matches and (ours in columns or fold(ours) not in claimed):
             renamed[ours] = matches[0]
-    found = {}
+    renames = {}
     for k, header in enumerate(headers):
         names = [ours for ours, theirs in renamed.items() if theirs == header]
-        taken = header in renamed or header in found
+        taken = header in renamed or header in renames
         for name in names or [f"{header} (column {k + 1})" if taken else header]:
-            found[name] = table.iloc[:, k]
-    return pd.DataFrame(found, copy=False)
+            renames[name] = table.iloc[:, k]
+    return pd.DataFrame(renames, copy=False)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import listing, require_known
+from neurorl.data.columns import numbers_of
+from neurorl.data.order import put_in_order
 from neurorl.io.cells import fold, one_spelling, tidy
 from neurorl.io.table import read_table
-from neurorl.schema.columns import numbers_of
-from neurorl.schema.messages import listing, require_known
-from neurorl.schema.order import put_in_order
 
 Files = str | Path | Iterable[str | Path]
 LABELS = ("subject", "session")
@@ -27,12 +27,30 @@ def read_trials(
     *,
     each_file: str | None = None,
 ) -> pd.DataFrame:
-    """Read trials from CSV, xlsx, Parquet, MATLAB or NWB files: a path, a pattern or a list.
+    """Read trials from CSV, xlsx, Parquet, MATLAB or NWB files.
 
-    columns: {our name: the file's}, such as {"choice": "Response"}.
-    missed: the label, or labels, that mark a missed trial's choice. It becomes empty.
-    each_file: "subject" or "session", where the files' columns leave that open. The file's name
-        then becomes the label.
+    Parameters
+    ----------
+    files : Files
+        A path, a pattern or a list.
+    columns : dict, optional
+        {our name: the file's}, such as {"choice": "Response"}.
+    missed
+        The label, or labels, that mark a missed trial's choice. It becomes empty.
+    each_file : str, optional
+        "subject" or "session", where the files' columns leave that open. The file's name then
+        becomes the label.
+
+    Returns
+    -------
+    DataFrame
+        A row for each trial, indexed by file and line.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"Side": ["L", "R"], "reward": [1, 0]}).to_csv("m1.csv", index=False)
+    >>> nrl.read_trials("m1.csv", {"choice": "Side"})["choice"].tolist()
+    ['L', 'R']
     """
     trials = load_trials(find_files(files), columns, missed, each_file)
     if "trial" in trials.columns and "event" not in trials.columns:

@@ -7,7 +7,7 @@ estimates `m.reward` and, where it has them, their `m.variance`.
 from typing import Any
 
 from neurorl.engine import Memory, Number, Params
-from neurorl.engine.compiler import unchecked
+from neurorl.engine._numba.compiler import unchecked
 
 CHANG_WALK, CHANG_NOISE = 0.01, 0.1  # variances
 
@@ -21,11 +21,11 @@ def unexplained(estimates: Any, earners: Any, total: float) -> Number:
 
 def inverse_variance(p: Params, m: Memory, earners: Any, total: float) -> None:
     """The less certain a module is, the more of the error it takes (Rothkopf & Ballard 2010)."""
-    error, doubt = unexplained(m.reward, earners, total), m.noise[0]
+    error, total_variance = unexplained(m.reward, earners, total), m.noise[0]
     for row in earners:
-        doubt += m.variance[row]
+        total_variance += m.variance[row]
     for row in earners:
-        gain = m.variance[row] / doubt
+        gain = m.variance[row] / total_variance
         m.reward[row] += gain * error
         m.variance[row] = (1 - gain) * m.variance[row] + p.volatility
 
@@ -71,15 +71,15 @@ def _observe_sum(
     mean: Any, covariance: Any, spread: Any, entries: Any, total: float, noise: float
 ) -> None:
     """A Kalman step for a noisy sum of some entries. Only the lower triangle is kept."""
-    error, doubt = unexplained(mean, entries, total), noise
+    error, total_variance = unexplained(mean, entries, total), noise
     for i in range(len(mean)):
         spread[i] = 0.0
         for j in entries:
             spread[i] += covariance[max(i, j), min(i, j)]
     for j in entries:
-        doubt += spread[j]
+        total_variance += spread[j]
     for i in range(len(mean)):
-        gain = spread[i] / doubt
+        gain = spread[i] / total_variance
         if gain != 0:  # it is 0 for an entry that has never been seen
             mean[i] += gain * error
             for j in range(i + 1):

@@ -15,8 +15,8 @@ from neurorl.engine import (
     feature,
     n_features,
 )
-from neurorl.engine.modules import ModularTask
 from neurorl.engine.parameters import COMMON
+from neurorl.engine.task import ModularTask
 
 
 def _codes(task: Task) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from neurorl.engine.modules import ModularTask
 from neurorl.engine.tape import RESTART, STATE, Tape
+from neurorl.engine.task import ModularTask
 
 
 def unidentifiable(task: ModularTask, tape: Tape | None) -> list[str]:
@@ -17,7 +17,7 @@ def unidentifiable(task: ModularTask, tape: Tape | None) -> list[str]:
     else:
         # Any schedule looks deficient in a run too short to show it, so those are not judged.
         runs = [(len(sets), _rank_and_need(sets)) for sets in _sets_by_run(task, tape)]
-        shortfalls = [found for n_trials, found in runs if n_trials >= 2 * found[0]]
+        shortfalls = [ranks for n_trials, ranks in runs if n_trials >= 2 * ranks[0]]
     return [
         f"The modules' shares of the reward are unidentifiable: the sets of modules that are "
         f"active together have rank {rank}, and {need} modules need rank {need}. Reward estimates "

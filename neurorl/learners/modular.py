@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neurorl._checks import require_known
 from neurorl.engine import (
     Array,
     Learner,
@@ -19,13 +20,12 @@ from neurorl.engine import (
     feature,
     n_features,
 )
-from neurorl.engine.compiler import unchecked
-from neurorl.engine.modules import ModularTask
+from neurorl.engine._numba.compiler import unchecked
 from neurorl.engine.parameters import COMMON
 from neurorl.engine.tape import Tape
+from neurorl.engine.task import ModularTask
 from neurorl.learners import credit
 from neurorl.learners.identifiability import unidentifiable
-from neurorl.schema.messages import require_known
 
 LEAST_NOISE = 1e-4  # a variance, which keeps the gains defined where rewards are exact
 

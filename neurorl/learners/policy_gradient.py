@@ -1,5 +1,5 @@
 from neurorl.engine import Array, Learner, Memory, Number, Params, Step
-from neurorl.engine.dual import matters
+from neurorl.engine._numba.dual import matters
 from neurorl.learners.actor_critic import ActorCritic, criticise
 from neurorl.learners.tabular import OFFERED, is_end
 from neurorl.learners.traces import eligibility

@@ -1,5 +1,5 @@
 from neurorl.engine import Number, Params, Step
-from neurorl.engine.dual import matters
+from neurorl.engine._numba.dual import matters
 
 
 def eligibility(p: Params, step: Step, state: int, action: int) -> Number:

@@ -10,7 +10,26 @@ _SOURCES = {"animals": GREY, "model": BLUE}
 
 
 def plot_stays(check: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """The probability of repeating a choice: means as bars, and a line for each subject."""
+    """The probability of repeating a choice: means as bars, and a line for each subject.
+
+    Parameters
+    ----------
+    check : DataFrame
+        The table of `Fit.check`.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> fit = nrl.fit(sim.trials, "sarsa")
+    >>> ax = nrl.plots.plot_stays(fit.check())
+    """
     ax, stays = axes(ax), check[check["measure"] == "stay"].groupby("condition")
     for x, (_, rows) in enumerate(stays):
         for side, (source, color) in zip((-0.18, 0.18), _SOURCES.items(), strict=True):
@@ -26,7 +45,26 @@ def plot_stays(check: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_learning(check: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Reward through a session: the mean over subjects, with its standard error."""
+    """Reward through a session: the mean over subjects, with its standard error.
+
+    Parameters
+    ----------
+    check : DataFrame
+        The table of `Fit.check`.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> fit = nrl.fit(sim.trials, "sarsa")
+    >>> ax = nrl.plots.plot_learning(fit.check())
+    """
     ax, bins = axes(ax), check[check["measure"] == "reward"].groupby("condition")
     for source, color in _SOURCES.items():
         mean, error = bins[source].mean(), bins[source].sem()

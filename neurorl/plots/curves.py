@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from neurorl._checks import Label, require_known
 from neurorl.evaluation.curves import band, curves_of
 from neurorl.evaluation.scores import ScoresLike, as_scores
 from neurorl.plots.style import COLORS, axes, literal
-from neurorl.schema.messages import require_known
 
 _FEW_RUNS = 10  # below this, a band would hide how little it rests on
 _SIZE = (6.4, 3.4)
@@ -30,7 +30,7 @@ def _legend(ax: Axes) -> None:
 
 def plot_curves(
     scores: ScoresLike,
-    task: Any = None,
+    task: Label = None,
     *,
     tests: pd.DataFrame | None = None,
     centre: str = "mean",
@@ -40,11 +40,34 @@ def plot_curves(
 
     Given the `tests` of `curve_tests`, bars mark where one algorithm is significantly ahead of
     another: of the leader's pairs alone, if there are more than three algorithms.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table of scores with a column `step`, or `{name: runs x tasks x steps}`.
+    task : str
+        Which task, if there are several.
+    tests : DataFrame, optional
+        The table of `curve_tests`.
+    centre : str
+        "mean" or "median".
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> logs = dict(zip("ab", np.random.default_rng(0).random((2, 6, 1, 9))))  # x steps
+    >>> ax = nrl.plots.plot_curves(logs)
     """
-    found = as_scores(scores)
-    column, task = found.keys.group, found.group(task)
+    prepared = as_scores(scores)
+    column, task = prepared.keys.group, prepared.group(task)
     require_known("centre", centre, ("mean", "median"))
-    steps, curves, *_ = curves_of(found)[task]
+    steps, curves, *_ = curves_of(prepared)[task]
     ax, looks = axes(ax, _SIZE), _looks(curves)
     for name, runs in curves.items():
         lines, color = band(runs), looks[name]["color"]
@@ -58,11 +81,11 @@ def plot_curves(
     if tests is not None:
         marked = tests[(tests[column] == task) & tests["better"].notna()]
         if len(curves) > 3:
-            leader = max(curves, key=lambda name: found.values[task][name].mean())
+            leader = max(curves, key=lambda name: prepared.values[task][name].mean())
             marked = marked[(marked["a"] == leader) | (marked["b"] == leader)]
         _mark(ax, steps, marked, looks)
     ax.set(xlabel="Step", ylabel="Score")
-    ax.set_title(literal(found.title(task)), loc="left")
+    ax.set_title(literal(prepared.title(task)), loc="left")
     _legend(ax)
     return ax
 
@@ -71,9 +94,9 @@ def _mark(ax: Axes, steps: np.ndarray, marked: pd.DataFrame, looks: dict[Any, An
     """Below the curves, a labelled bar in the winner's colour for each significant stretch."""
     edges = np.r_[steps[0], (steps[1:] + steps[:-1]) / 2, steps[-1]]
     (bottom, top), ticks = ax.get_ylim(), np.array(ax.get_yticks())
-    stretches = marked.groupby(["better", "a", "b"], sort=False)["step"]
-    row = (top - bottom) / max(13 - stretches.ngroups, 6)
-    for k, ((winner, a, b), where) in enumerate(stretches, 1):
+    leads = marked.groupby(["better", "a", "b"], sort=False)["step"]
+    row = (top - bottom) / max(13 - leads.ngroups, 6)
+    for k, ((winner, a, b), where) in enumerate(leads, 1):
         at, height = np.searchsorted(steps, where), bottom - k * row
         ax.hlines(
             [height] * len(at),
@@ -87,13 +110,31 @@ def _mark(ax: Axes, steps: np.ndarray, marked: pd.DataFrame, looks: dict[Any, An
         place = (edges[at[-1] + 1] if late else edges[at[0]], height)
         side = "right" if late else "left"
         ax.annotate(label, place, (0, 3.5), textcoords="offset points", fontsize=7, ha=side)
-    if stretches.ngroups:
+    if leads.ngroups:
         ax.set_yticks(ticks[(ticks >= bottom) & (ticks <= top)])
-        ax.set_ylim(bottom - (stretches.ngroups + 0.4) * row, top)
+        ax.set_ylim(bottom - (leads.ngroups + 0.4) * row, top)
 
 
 def plot_profiles(profile: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """The table of `performance_profile`, with its pointwise bands."""
+    """The table of `performance_profile`, with its pointwise bands.
+
+    Parameters
+    ----------
+    profile : DataFrame
+        That table.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> scores = dict(zip("ab", np.random.default_rng(0).random((2, 50, 3))))  # runs x tasks
+    >>> ax = nrl.plots.plot_profiles(nrl.evaluation.performance_profile(scores))
+    """
     if profile.duplicated(["name", "threshold"]).any():
         raise ValueError("The table holds several profiles for a name. Select one target.")
     ax, looks = axes(ax, _SIZE), _looks(profile["name"].unique())

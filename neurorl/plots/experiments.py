@@ -7,23 +7,50 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy import stats
 
+from neurorl._checks import Label, require_known
 from neurorl.evaluation.scores import ScoresLike
 from neurorl.plots.curves import plot_curves
 from neurorl.plots.style import COLORS, GREY, axes, literal
-from neurorl.schema.messages import require_known
 
 _MOST_LINES = 30
 
 
 def plot_training(
     scores: ScoresLike,
-    task: Any,
+    task: Label,
     *,
     oracle: float | None = None,
     unit: str = "steps",
     label: str = "Return",
     ax: Axes | None = None,
 ) -> Axes:
+    """One task's learning curves, under the oracle's return.
+
+    Parameters
+    ----------
+    scores : DataFrame, dict or Scores
+        A table of scores with a column `step`, or `{name: runs x tasks x steps}`.
+    task : str
+        Which task.
+    oracle : float, optional
+        The best return possible.
+    unit : str
+        Of the budget, for the axis.
+    label : str
+        Of the scores, for the axis.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> logs = dict(zip("ab", np.random.default_rng(0).random((2, 6, 1, 9))))  # x steps
+    >>> ax = nrl.plots.plot_training(logs, 0)
+    """
     ax = plot_curves(scores, task, ax=ax)
     if oracle is not None and np.isfinite(oracle):
         ax.axhline(oracle, color="black", linestyle=":", linewidth=1, label="oracle")
@@ -56,15 +83,40 @@ def _scale(values: pd.Series) -> str:
 def plot_sensitivity(
     sensitivity: pd.DataFrame,
     parameter: str | None = None,
-    task: Any = None,
+    task: Label = None,
     *,
     regions: pd.DataFrame | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Mean scores with 95% intervals along one parameter.
 
-    Given `regions`, a thick line marks the values that cannot be told from the best, and a ring
-    the best itself; a triangle, if it is at the edge of its range.
+    Given `regions`, a thick line marks the values that cannot be told from the best, and a ring the
+    best itself; a triangle, if it is at the edge of its range.
+
+    Parameters
+    ----------
+    sensitivity : DataFrame
+        `ExperimentResult.sensitivity`.
+    parameter : str, optional
+        Which to draw.
+    task : str
+        Which task, if there are several.
+    regions : DataFrame, optional
+        `ExperimentResult.regions`.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> ranged = {"sarsa": {"alpha": {"low": 0.1, "high": 1.0}}}
+    >>> spec = {"runs": 2, "steps": 10_000, "tasks": ["cliff"], "learners": ranged}
+    >>> result = nrl.run_experiment(spec | {"sensitivity": {"levels": 3}})
+    >>> ax = nrl.plots.plot_sensitivity(result.sensitivity, "alpha")
     """
     ax, colors = axes(ax), _colors(sensitivity)
     rows = _select(sensitivity, task=task, parameter=parameter)
@@ -75,19 +127,41 @@ def plot_sensitivity(
         ax.fill_between(curve.index, mean - margin, mean + margin, color=color, alpha=0.18, lw=0)
         ax.plot(mean, ".-", color=color, label=literal(name))
         if regions is not None:
-            found = _select(regions, algorithm=name, task=task, parameter=parameter).iloc[0]
-            ax.plot(mean.loc[found["low"] : found["high"]], color=color, linewidth=4, alpha=0.6)
-            edge = "<" if found["best"] == curve.index[0] else ">"
-            mark = edge if found["at_edge"] else "o"
-            ax.plot(found["best"], found["score"], mark, color=color, ms=9, mfc="white", mew=1.5)
+            region = _select(regions, algorithm=name, task=task, parameter=parameter).iloc[0]
+            ax.plot(mean.loc[region["low"] : region["high"]], color=color, linewidth=4, alpha=0.6)
+            edge = "<" if region["best"] == curve.index[0] else ">"
+            mark = edge if region["at_edge"] else "o"
+            ax.plot(region["best"], region["score"], mark, color=color, ms=9, mfc="white", mew=1.5)
     ax.set(xlabel=literal(parameter), ylabel="Score", xscale=_scale(rows["value"]))
     ax.set_title(literal(task), loc="left")
     ax.legend(frameon=False)
     return ax
 
 
-def plot_tuning(tuning: pd.DataFrame, task: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The score of every setting tried: a learner that is easy to tune has them all high."""
+def plot_tuning(tuning: pd.DataFrame, task: Label = None, *, ax: Axes | None = None) -> Axes:
+    """The score of every setting tried: a learner that is easy to tune has them all high.
+
+    Parameters
+    ----------
+    tuning : DataFrame
+        `ExperimentResult.tuning`.
+    task : str
+        Which task, if there are several.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> ranged = {"sarsa": {"alpha": {"low": 0.1, "high": 1.0}}}
+    >>> spec = {"runs": 2, "steps": 10_000, "tasks": ["cliff"], "learners": ranged}
+    >>> result = nrl.run_experiment(spec | {"tuning": {"method": "random", "trials": 3}})
+    >>> ax = nrl.plots.plot_tuning(result.tuning)
+    """
     ax, colors, rows = axes(ax), _colors(tuning), _select(tuning, task=task)
     names = rows["algorithm"].unique()
     for k, name in enumerate(names):
@@ -106,12 +180,38 @@ def plot_tuning(tuning: pd.DataFrame, task: Any = None, *, ax: Axes | None = Non
 def plot_schedule(
     schedules: pd.DataFrame,
     parameter: str | None = None,
-    algorithm: Any = None,
-    task: Any = None,
+    algorithm: Label = None,
+    task: Label = None,
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """The values that the winners of populations inherited: the first runs, and the median."""
+    """The values that the winners of populations inherited: the first runs, and the median.
+
+    Parameters
+    ----------
+    schedules : DataFrame
+        `ExperimentResult.schedules`.
+    parameter : str, optional
+        Which to draw.
+    algorithm : str
+        Which algorithm, if there are several.
+    task : str
+        Which task, if there are several.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> ranged = {"sarsa": {"alpha": {"low": 0.1, "high": 1.0}}}
+    >>> spec = {"runs": 2, "steps": 10_000, "tasks": ["cliff"], "learners": ranged}
+    >>> result = nrl.run_experiment(spec | {"tuning": {"method": "population"}})
+    >>> ax = nrl.plots.plot_schedule(result.schedules, "alpha")
+    """
     ax, rows = axes(ax), _select(schedules, algorithm=algorithm, task=task, parameter=parameter)
     algorithm, task, parameter = rows.iloc[0][["algorithm", "task", "parameter"]]
     lines = rows.pivot(index="step", columns="run", values="value")

@@ -14,6 +14,26 @@ def plot_parameters(
     """Each subject's estimates ± 2 standard errors, joined across the fits in `tables`.
 
     `ax` holds one axes for each name. A hollow point has no standard error.
+
+    Parameters
+    ----------
+    tables : dict
+        `{label: Fit.table}`.
+    names : list
+        The parameters to draw.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    ndarray of Axes
+        One for each parameter.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> fit = nrl.fit(sim.trials, "sarsa")
+    >>> ax = nrl.plots.plot_parameters({"choices": fit.table}, ["alpha", "beta"])
     """
     if not names:
         raise ValueError("No parameter is free, so there are no estimates to plot.")

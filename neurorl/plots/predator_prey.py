@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 
+from neurorl._checks import Label
 from neurorl.plots.style import BLUE, GREEN, ORANGE, axes, literal
 
 _LOOKS = {"food": (GREEN, "s"), "predator": (ORANGE, "^")}
@@ -20,6 +21,27 @@ def plot_episode(
     """The grid after `step` moves of one trial's rows (by default all), with the last few paths.
 
     An outline marks each place where the agent met a food or a predator during that `trail`.
+
+    Parameters
+    ----------
+    episode : DataFrame
+        One trial's rows of a `predator_prey` table.
+    step : int, optional
+        How many moves have been made.
+    trail : int
+        How many of the last moves to draw.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("predator_prey", "modular", n_trials=1, rng=0)
+    >>> ax = nrl.plots.plot_episode(sim.trials)
     """
     if len(episode.filter(["subject", "session", "trial"]).drop_duplicates()) > 1 or episode.empty:
         raise ValueError(
@@ -71,7 +93,25 @@ def _track(
 
 
 def animate_episode(episode: pd.DataFrame, *, ax: Axes | None = None) -> FuncAnimation:
-    """One trial's rows as an animation, for `.save("episode.gif")` or `.to_jshtml()`."""
+    """One trial's rows as an animation, for `.save("episode.gif")` or `.to_jshtml()`.
+
+    Parameters
+    ----------
+    episode : DataFrame
+        One trial's rows of a `predator_prey` table.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    FuncAnimation
+        Keep it until it has been saved or shown.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("predator_prey", "modular", n_trials=1, rng=0)
+    >>> page = nrl.plots.animate_episode(sim.trials.head(3)).to_jshtml()
+    """
     shown = plot_episode(episode, 1, ax=ax)
 
     def frame(step: int) -> list[Any]:
@@ -83,12 +123,33 @@ def animate_episode(episode: pd.DataFrame, *, ax: Axes | None = None) -> FuncAni
 
 
 def plot_module_maps(
-    table: np.ndarray, modules: Sequence[Any], *, n_columns: int = 5, ax: Axes | None = None
+    table: np.ndarray, modules: Sequence[Label], *, n_columns: int = 5, ax: Axes | None = None
 ) -> Axes:
     """Each module's part of a table in a learner's memory, by its object's offset from the agent.
 
     `table` is `memory["reward"]`, `memory["variance"]`, or `memory["q"]`, of which the best
     action's value is shown. The agent is at the centre of each map, and north is up.
+
+    Parameters
+    ----------
+    table : ndarray
+        As described above.
+    modules : list
+        The task's `modules`.
+    n_columns : int
+        Maps in a row.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("predator_prey", "modular", n_trials=1, rng=0)
+    >>> ax = nrl.plots.plot_module_maps(sim.memory[0]["reward"], sim.task.modules)
     """
     values = np.asarray(table)[:-1]  # the last row belongs to the state between trials
     values = values.max(axis=1) if values.ndim == 2 else values

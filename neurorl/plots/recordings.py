@@ -21,7 +21,29 @@ def plot_quality(
     *,
     figure: Figure | None = None,
 ) -> Figure:
-    """What preprocessing did, or the spikes' rate; then `traces` from `align`, by event name."""
+    """What preprocessing did, or the spikes' rate; then `traces` from `align`, by event name.
+
+    Parameters
+    ----------
+    recording : Cleaned or DataFrame
+        Cleaned photometry, or spikes.
+    traces : dict, optional
+        `{event: the table of align}`.
+    figure : Figure, optional
+        Where to draw; by default a new one.
+
+    Returns
+    -------
+    Figure
+        What was drawn on.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> cleaned = nrl.recordings.preprocess(raw)
+    >>> figure = nrl.plots.plot_quality(cleaned)
+    """
     shown = list((traces or {}).items())[:_MOST_EVENTS]
     n_overviews = 2 if isinstance(recording, Cleaned) else 1
     with styled():
@@ -111,8 +133,28 @@ def _trials(each: Axes, mean: Axes, name: str, traces: pd.DataFrame, unit: str) 
 
 
 def plot_weights(regression: Regression, *, ax: Axes | None = None) -> Axes:
-    """Weights over time with 95% bands over animals; below, a line marks each cluster and a square
-    each single time with p_adjusted < 0.05. For a signal of one column, each animal's weights.
+    """Weights over time, with 95% bands over animals.
+
+    Below, a line marks each cluster and a square each single time with p_adjusted < 0.05. For a
+    signal of one column, each animal's weights are drawn.
+
+    Parameters
+    ----------
+    regression : Regression
+        From `regress`.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> trials = nrl.record(sim, rng=1)
+    >>> ax = nrl.plots.plot_weights(nrl.recordings.regress(trials, "da_outcome", "reward"))
     """
     ax, summary = axes(ax), regression.summary
     for k, (name, rows) in enumerate(summary.groupby("regressor", sort=False)):

@@ -8,7 +8,25 @@ from neurorl.plots.style import BLUE, GREY, axes, literal
 
 
 def plot_recovered(rows: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Estimates against true values, for the rows of one learner's parameter."""
+    """Estimates against true values, for the rows of one learner's parameter.
+
+    Parameters
+    ----------
+    rows : DataFrame
+        Part of `Recovery.parameters`.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> recovery = nrl.recover("bandit", "sarsa", n_subjects=4, n_datasets=1)
+    >>> ax = nrl.plots.plot_recovered(recovery.parameters.query("parameter == 'alpha'"))
+    """
     ax = axes(ax, (2.6, 2.6))
     ax.plot(rows["true"], rows["estimate"], ".", color=BLUE, alpha=0.4, markersize=4)
     ax.axline((rows["true"].mean(),) * 2, slope=1, color=GREY, linestyle=":", linewidth=1)
@@ -18,6 +36,25 @@ def plot_recovered(rows: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_confusion(confusion: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """How often each learner ranked first, on the data of each.
+
+    Parameters
+    ----------
+    confusion : DataFrame
+        `Recovery.confusion`.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> recovery = nrl.recover("bandit", "sarsa", n_subjects=4, n_datasets=1)
+    >>> ax = nrl.plots.plot_confusion(recovery.confusion)
+    """
     ax = axes(ax, (3.6, 3.2))
     ax.imshow(confusion, cmap="Blues", vmin=0, vmax=1)
     for (row, column), share in np.ndenumerate(confusion.to_numpy()):

@@ -5,7 +5,25 @@ from neurorl.plots.style import BLUE, axes
 
 
 def plot_returns(returns: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Mean reward over trials, in at most 100 bins, with the 10-90% band over subjects."""
+    """Mean reward over trials, in at most 100 bins, with the 10-90% band over subjects.
+
+    Parameters
+    ----------
+    returns : DataFrame
+        `Simulation.returns`.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> ax = nrl.plots.plot_returns(sim.returns)
+    """
     ax, width = axes(ax), -(-returns["trial"].max() // 100)
     middle = (returns["trial"] - 1) // width * width + (width + 1) / 2
     curves = returns.groupby([middle, "subject"])["reward"].mean().unstack()

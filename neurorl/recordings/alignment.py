@@ -1,21 +1,21 @@
 """Cut a recording at events, by timestamps, into arrays of trials x times."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import listing, require_known
 from neurorl.recordings import clock
 from neurorl.recordings.events import read_events, times_of
 from neurorl.recordings.sources import Source, format_of
 from neurorl.recordings.stream import Stream, as_stream
-from neurorl.schema.messages import listing, require_known
 
 Window = tuple[float, float]
 MAX_CELLS = 100_000_000
 
 
-def checked_window(name: str, window: Any) -> np.ndarray:
+def checked_window(name: str, window: Sequence[float]) -> np.ndarray:
     edges = np.asarray(window, float)
     if edges.shape != (2,) or not (np.isfinite(edges).all() and edges[0] < edges[1]):
         raise ValueError(f"{name} must be (from, to) in seconds, with from < to; got {window}.")
@@ -30,9 +30,9 @@ def window_means(
     if not skip:
         stream.require_covered(name, times, begin, end)
     covered = stream.covers(begin, end)
-    found = np.full((len(times), len(edges) - 1), np.nan)
-    found[covered] = stream.means(times[covered, None] + edges)
-    return found
+    averages = np.full((len(times), len(edges) - 1), np.nan)
+    averages[covered] = stream.means(times[covered, None] + edges)
+    return averages
 
 
 def align(
@@ -47,13 +47,36 @@ def align(
 ) -> pd.DataFrame:
     """A row for each event, and a column for each time from it, in seconds.
 
-    recording: cleaned photometry, or spikes (which give Hz, averaged over units).
-    events: times, such as the column `outcome_time` of `responses`, whose empty cells give empty
-        rows; or whatever `read_events` takes, with `event` naming one kind.
-    step: each cell is the mean over this long; by default one sample, but at least 0.01 s, and
-        0.05 s for spikes.
-    baseline: a window whose mean is subtracted from each row.
-    skip_incomplete: give an empty row, not an error, where a window is outside or meets a gap.
+    Parameters
+    ----------
+    recording : path or table
+        Cleaned photometry, or spikes (which give Hz, averaged over units).
+    events : path or table
+        Times, such as the column `outcome_time` of `responses`, whose empty cells give empty rows;
+        or whatever `read_events` takes, with `event` naming one kind.
+    window : Window
+        From and until, in seconds after each event.
+    event : str, optional
+        The kind of event to align to.
+    step : float, optional
+        Each cell is the mean over this long; by default one sample, but at least 0.01 s, and 0.05 s
+        for spikes.
+    baseline : Window, optional
+        A window whose mean is subtracted from each row.
+    skip_incomplete : bool
+        Give an empty row, not an error, where a window is outside or meets a gap.
+
+    Returns
+    -------
+    DataFrame
+        Events x times.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> cleaned = nrl.recordings.preprocess(raw)
+    >>> traces = nrl.recordings.align(cleaned, events, (-1, 2), event="outcome")
     """
     stream, limits = as_stream(recording), checked_window("window", window)
     times = _times_of_one_kind(events, event)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.signal import butter, sosfiltfilt
 
+from neurorl._checks import require_known
 from neurorl.recordings import clock
 from neurorl.recordings.bleaching import TRENDS
 from neurorl.recordings.sources import Source, is_spikes, read_signal, samples_of
-from neurorl.schema.messages import require_known
 
 _SHORTEST = 20  # samples
 _UNITS = {"z": "z", "dff": "% ΔF/F", "none": "raw units"}
@@ -20,10 +20,22 @@ _UNITS = {"z": "z", "dff": "% ΔF/F", "none": "raw units"}
 class Cleaned:
     """Corrected photometry.
 
-    table: `time` and the corrected `signal`; the filtered `raw` signal and its `bleaching` curve;
-        and likewise `control` and `control_bleaching`, at the signal's times.
-    motion_slope, motion_r2: of the detrended signal on the detrended control; NaN without one.
-    gaps: `start` and `stop` of each stretch that either channel lacks.
+    Attributes
+    ----------
+    table : DataFrame
+        `time` and the corrected `signal`; the filtered `raw` signal and its `bleaching` curve; and
+        likewise `control` and `control_bleaching`, at the signal's times.
+    motion_slope, motion_r2 : float
+        Of the detrended signal on the detrended control; NaN without one.
+    gaps : DataFrame
+        `start` and `stop` of each stretch that either channel lacks.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> cleaned = nrl.recordings.preprocess(raw)
+    >>> slope = cleaned.motion_slope
     """
 
     table: pd.DataFrame
@@ -53,10 +65,27 @@ def preprocess(
 ) -> Cleaned:
     """Filter and detrend each channel on its own clock, then regress the control out.
 
-    recording: whatever `read_signal` takes or gives.
-    low_pass: the corner in Hz of a second-order Butterworth filter, run both ways; None for none.
-    bleaching: "exponential" (a constant and two exponentials), "high_pass" (0.001 Hz) or "none".
-    scale: "z" (unit variance), "dff" (percent of the bleaching curve) or "none".
+    Parameters
+    ----------
+    recording : path or table
+        Whatever `read_signal` takes or gives.
+    low_pass : float, optional
+        The corner in Hz of a second-order Butterworth filter, run both ways; None for none.
+    bleaching : str
+        "exponential" (a constant and two exponentials), "high_pass" (0.001 Hz) or "none".
+    scale : str
+        "z" (unit variance), "dff" (percent of the bleaching curve) or "none".
+
+    Returns
+    -------
+    Cleaned
+        The corrected signal, and what was removed from it.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> cleaned = nrl.recordings.preprocess(raw)
     """
     find_trend = TRENDS[require_known("bleaching", bleaching, TRENDS)]
     unit = _UNITS[require_known("scale", scale, _UNITS)]

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.columns import numbers_of
-from neurorl.schema.messages import require_known, rows_of
+from neurorl._checks import require_known, rows_of
+from neurorl.data.columns import numbers_of
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "min": 1 / 60}
 SLOWEST_STEP, LONGEST_RECORDING = 0.5, 48 * 3600.0  # seconds

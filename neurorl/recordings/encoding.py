@@ -8,13 +8,14 @@ import lmfit
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import as_names, listing
+from neurorl.observations.drift import without_drift
 from neurorl.recordings import clock
 from neurorl.recordings.events import read_events
 from neurorl.recordings.sensor import Kinetics
 from neurorl.recordings.sessions import columns_of
 from neurorl.recordings.sources import Source
 from neurorl.recordings.stream import Stream, as_stream
-from neurorl.schema.messages import as_names, listing
 
 MEAN = "(mean)"
 _N_FOLDS, _BLOCK = 5, 30.0  # each block of so many seconds has its own offset
@@ -23,9 +24,22 @@ _BOUNDS = {"rise": (0.005, 2.0), "decay": (0.02, 10.0), "latency": (0.0, 1.0)}
 
 @dataclass(frozen=True, repr=False)
 class Encoding:
-    """kinetics: the sensor's `rise`, `decay` and `latency` in seconds; `params` has them for lmfit.
-    weights: `event`, `regressor`, `weight` (the response's peak, in the signal's units) and `se`.
-    r2: the share of variance explained in held-out data, beyond the drift.
+    """What `encode` found.
+
+    Attributes
+    ----------
+    kinetics : Kinetics
+        The sensor's `rise`, `decay` and `latency` in seconds; `params` has them for lmfit.
+    weights : DataFrame
+        `event`, `regressor`, `weight` (the response's peak, in the signal's units) and `se`.
+    r2 : float
+        The share of variance explained in held-out data, beyond the drift.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> kinetics = nrl.recordings.encode(nrl.recordings.preprocess(raw), events).kinetics
     """
 
     kinetics: Kinetics
@@ -52,14 +66,11 @@ class _Session:
         )
         self.grid, self.times, self.sizes = edges[:-1] + step / 2, times, sizes
         self.seen = np.flatnonzero(stream.covers(edges[:-1], edges[1:]))
-        block = (self.grid[self.seen] - edges[0]) // _BLOCK
-        self.first = np.flatnonzero(np.diff(block, prepend=-1))
-        self.counts = np.diff(self.first, append=len(block))
+        self.block = (self.grid[self.seen] - edges[0]) // _BLOCK
         self.signal = self._without_drift(stream.means(edges)[None])[0]
 
     def _without_drift(self, rows: np.ndarray) -> np.ndarray:
-        rows = rows.take(self.seen, axis=1)
-        return rows - np.repeat(np.add.reduceat(rows, self.first, 1) / self.counts, self.counts, 1)
+        return without_drift(rows.take(self.seen, axis=1), self.block)
 
     def design(self, kinetics: Kinetics) -> np.ndarray:
         return self._without_drift(kinetics.respond(self.grid, self.times, self.sizes).T)
@@ -77,9 +88,26 @@ def encode(
     Each kind of event has its own k and m, and all share h. Standard errors and R² come from five
     refits, each without a fifth of the sessions, or of the time where there are fewer than five.
 
-    recording, events: one session's, or a list of each. Bins that meet a gap are left out.
-    regressors: columns of the events, such as a replay's `rpe`. An empty cell counts as the mean.
-    step: the width of a bin, in seconds.
+    Parameters
+    ----------
+    recording, events : path or table or list
+        One session's, or a list of each. Bins that meet a gap are left out.
+    regressors : str or list
+        Columns of the events, such as a replay's `rpe`. An empty cell counts as the mean.
+    step : float
+        The width of a bin, in seconds.
+
+    Returns
+    -------
+    Encoding
+        The sensor's kinetics, and each event's weights.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> cleaned = nrl.recordings.preprocess(raw)
+    >>> encoding = nrl.recordings.encode(cleaned, events)
     """
     names = as_names(regressors)
     recordings, events = (
@@ -106,14 +134,14 @@ def encode(
 
     def search(start: Kinetics, training: Any = True) -> Kinetics:
         scale = training / np.linalg.norm(y)
-        found = lmfit.minimize(
+        optimum = lmfit.minimize(
             lambda params: solve(_kinetics(params), training)[1] * scale,
             _parameters(start),
             "least_squares",
             x_scale=0.1,
             ftol=1e-7,
         )
-        return _kinetics(found.params)
+        return _kinetics(optimum.params)
 
     starts = [Kinetics(x / 5, x, latency) for x in (0.1, 0.4, 1.6) for latency in (0.02, 0.3)]
     kinetics = search(min(starts, key=lambda start: np.sum(solve(start)[1] ** 2)))
@@ -173,11 +201,11 @@ def _kinetics(params: lmfit.Parameters) -> Kinetics:
 
 def _result(kinetics: Kinetics, errors: np.ndarray, weights: pd.DataFrame, r2: float) -> Encoding:
     params, notes = _parameters(kinetics), []
-    for (name, found), error in zip(params.items(), errors, strict=True):
-        if np.isclose(found.value, _BOUNDS[name], rtol=0.01, atol=1e-4).any():
-            notes += [f"{name} is at a bound of its search."] * (found.value > 1e-4)
+    for (name, parameter), error in zip(params.items(), errors, strict=True):
+        if np.isclose(parameter.value, _BOUNDS[name], rtol=0.01, atol=1e-4).any():
+            notes += ([f"{name} is at a bound of its search."]) if (parameter.value > 1e-4) else []
         else:
-            found.stderr = error
+            parameter.stderr = error
     if r2 <= 0:
         notes.append("The events predict nothing in held-out data, so the kinetics mean nothing.")
     return Encoding(kinetics, params, weights, r2, notes)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import as_names, require_known, source_of
+from neurorl.data.columns import require_column, require_filled
 from neurorl.io.nwb import read_nwb_trials
 from neurorl.io.ppd import read_ppd
 from neurorl.io.table import read_table
 from neurorl.recordings import clock
 from neurorl.recordings.sources import Source, format_of, named_column, renamed
-from neurorl.schema.columns import require_column, require_filled
-from neurorl.schema.messages import as_names, require_known, source_of
 
 _LABELS = ("event", "subject", "session")
 _KNOWN = (*_LABELS, "time", "trial", "step", "choice", "reward", "state", "forced")
@@ -29,12 +29,28 @@ def read_events(
 ) -> pd.DataFrame:
     """A row for each event, with `time` (s), `event` and the source's other columns.
 
-    source: a file or DataFrame with `time` and `event`; one with a row for each trial, like NWB's
+    Parameters
+    ----------
+    source : path or table
+        A file or DataFrame with `time` and `event`; one with a row for each trial, like NWB's
         trials or a pynapple IntervalSet, whose rising `EVENT_time` columns are the events; a `.ppd`
         file, for the rising edges of `digital_1` and `digital_2`; or times, alone or by name.
-    events: the ones to keep, or {ours: theirs} to rename them too. Theirs is a value of `event`,
-        or a column of times.
-    columns: {ours: theirs}, to rename.
+    events : dict or Collection, optional
+        The ones to keep, or {ours: theirs} to rename them too. Theirs is a value of `event`, or a
+        column of times.
+    columns : dict, optional
+        {ours: theirs}, to rename.
+    time_unit : str
+        Of the times: "s", "ms", "us" or "min".
+
+    Returns
+    -------
+    DataFrame
+        The events.
+
+    Examples
+    --------
+    >>> table = nrl.recordings.read_events({"cue": [1.0, 5.0], "outcome": [2.0, 6.0]})
     """
     table = _table(source, columns or {})
     if table.empty:
@@ -86,17 +102,17 @@ def times_of(given: Any) -> np.ndarray:
 
 def _time_columns(table: pd.DataFrame) -> dict[str, str]:
     """The columns that time an event. A duration such as `reaction_time` does not keep rising."""
-    found = [
+    timed = [
         name
         for name, values in table.select_dtypes("number").items()
         if str(name).lower().endswith("_time")
         and values.notna().any()
         and (values.dropna().diff().iloc[1:] > 0).all()
     ]
-    found = [name for name in found if name not in _EDGES] or found[:1]
-    if not found:
+    timed = [name for name in timed if name not in _EDGES] or timed[:1]
+    if not timed:
         named_column(table, "time", "read_events")
-    return {name[: -len("_time")]: name for name in found}
+    return {name[: -len("_time")]: name for name in timed}
 
 
 def _one_row_an_event(trials: pd.DataFrame, wanted: dict[str, str]) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import as_names
 from neurorl.recordings import clock
 from neurorl.recordings.alignment import Window, checked_window, window_means
 from neurorl.recordings.encoding import encode
@@ -14,7 +15,6 @@ from neurorl.recordings.events import read_events
 from neurorl.recordings.sources import Source
 from neurorl.recordings.stream import Stream, as_stream
 from neurorl.recordings.trials import gather
-from neurorl.schema.messages import as_names
 
 _LONGEST_WINDOW, _SHORTEST_WINDOW = 1.0, 0.1  # of those chosen by default, in seconds
 _JUST_BEFORE, _CLOSE = np.array([-0.15, -0.03]), 1.5  # seconds
@@ -37,14 +37,37 @@ def responses(
     trial's first event: a baseline just before the outcome would hold the cue's response, and
     subtracting that fakes a prediction error. `.attrs["windows"]` has the windows that were used.
 
-    events: whatever `read_events` takes or gives. Its other columns reach the result.
-    window: by default the first second, cut short where the trial's next event comes sooner.
-    decay: the sensor's, in seconds. What is left of earlier responses just before a later event
-        is carried forward at this rate, and subtracted. By default it is estimated where a trial's
+    Parameters
+    ----------
+    recording : path or table
+        Cleaned photometry, or spikes.
+    events : path or table
+        Whatever `read_events` takes or gives. Its other columns reach the result.
+    window : Window, optional
+        By default the first second, cut short where the trial's next event comes sooner.
+    baseline : Window, optional
+        From and until, in seconds after the trial's first event.
+    decay : float, optional
+        The sensor's, in seconds. What is left of earlier responses just before a later event is
+        carried forward at this rate, and subtracted. By default it is estimated where a trial's
         events are under 1.5 s apart, and `.attrs["decay"]` has it; 0 turns this off.
-    trial_start: the events that start a trial, if there is no column `trial`; by default the kind
-        that comes first, and its alternatives.
-    skip_incomplete: give an empty response, not an error, where a window is outside or meets a gap.
+    trial_start : Collection
+        The events that start a trial, if there is no column `trial`; by default the kind that comes
+        first, and its alternatives.
+    skip_incomplete : bool
+        Give an empty response, not an error, where a window is outside or meets a gap.
+
+    Returns
+    -------
+    DataFrame
+        A table of trials, for `fit`.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> cleaned = nrl.recordings.preprocess(raw)
+    >>> trials = nrl.recordings.responses(cleaned, events)
     """
     stream, table = as_stream(recording), read_events(events)
     clock.require_same_clock(table["time"].dropna().to_numpy(), stream.start, stream.stop)
@@ -68,20 +91,22 @@ def responses(
         kind: checked_window("window", _default_window(times, kind) if window is None else window)
         for kind in times
     }
-    found = {kind: mean(repr(kind), at, windows[kind]) for kind, at in times.items()}
+    amplitudes = {kind: mean(repr(kind), at, windows[kind]) for kind, at in times.items()}
     level = (
         0
         if baseline is None
         else mean("a trial's start", onsets, checked_window("baseline", baseline))
     )
     for kind, at in times.items():
-        found[kind] -= level
+        amplitudes[kind] -= level
         if decay:
             later = at > onsets
             left = mean(repr(kind), at.where(later), _JUST_BEFORE) - level
             share = _mean_of_decay(windows[kind], decay) / _mean_of_decay(_JUST_BEFORE, decay)
-            found[kind] -= np.where(later, share * left, 0)
-    result = trials.assign(**times.add_suffix("_time"), **{f"da_{k}": x for k, x in found.items()})
+            amplitudes[kind] -= np.where(later, share * left, 0)
+    result = trials.assign(
+        **times.add_suffix("_time"), **{f"da_{k}": x for k, x in amplitudes.items()}
+    )
     result.attrs["windows"] = {kind: tuple(edges.tolist()) for kind, edges in windows.items()}
     result.attrs["decay"] = decay or 0.0
     return result
@@ -106,9 +131,9 @@ def _estimated_decay(stream: Stream, times: pd.DataFrame, wait: float) -> float:
     )
     events = events.assign(jump=after - before).dropna()
     if len(events) >= _FEWEST_EVENTS and events["jump"].std() > 1e-9 * events["jump"].abs().max():
-        found = encode(stream, events, "jump")
-        decay = found.params["decay"]
-        if found.r2 > 0 and decay.stderr and decay.stderr < _PRECISE * decay.value:
+        encoding = encode(stream, events, "jump")
+        decay = encoding.params["decay"]
+        if encoding.r2 > 0 and decay.stderr and decay.stderr < _PRECISE * decay.value:
             return decay.value
     warnings.warn(
         f"A trial's events are {wait:.2g} s apart, so the sensor may carry one response into the "

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from neurorl._checks import Seed
+
 Cluster = tuple[int, int, int, float, float]  # regressor, first and last time, mass, p
 
 
 def over_animals(
-    weights: np.ndarray, n_resamples: int, rng: Any
+    weights: np.ndarray, n_resamples: int, rng: Seed
 ) -> tuple[dict[str, Any], list[Cluster]]:
     """The summary's columns and the clusters, for animals x regressors x times."""
     n, flat = len(weights), weights.reshape(len(weights), -1)

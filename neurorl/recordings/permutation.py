@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from math import factorial, prod
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Seed, as_names, require_count
 from neurorl.evaluation.checks import MAX_RESAMPLES
 from neurorl.recordings.sessions import columns_of, order_column, sessions_of
-from neurorl.schema.messages import as_names, require_count
 
 FEWEST_SESSIONS, MAX_SESSIONS = 4, 10_000
 _ENOUGH_PAIRINGS = 100
@@ -32,7 +31,7 @@ def permutation_test(
     *,
     covariates: Sequence[str] = (),
     n_permutations: int = 999,
-    rng: Any = 0,
+    rng: Seed = 0,
 ) -> pd.DataFrame:
     """Is each regressor's mean correlation with the signal more than other sessions' would give?
 
@@ -41,7 +40,31 @@ def permutation_test(
     data; shorter ones are left out. They change places within subjects where that allows 100
     pairings, else across subjects. Sessions that share a block schedule leave the test no power.
 
-    covariates: columns, such as `reward`, that are first regressed out of both within a session.
+    Parameters
+    ----------
+    trials : DataFrame
+        A row for each trial, as `read_trials` gives.
+    signal : str
+        The signal's column.
+    regressors : str or list
+        Numeric columns, each tested alone.
+    covariates : list
+        Columns, such as `reward`, that are first regressed out of both within a session.
+    n_permutations : int
+        How many pairings to draw.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    DataFrame
+        A row for each regressor.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> trials = nrl.record(sim, rng=1)
+    >>> table = nrl.recordings.permutation_test(trials, "da_outcome", "reward")
     """
     names = as_names(regressors)
     covariates = as_names(covariates)
@@ -49,8 +72,8 @@ def permutation_test(
     values, order = columns_of(trials, [signal, *names, *covariates]), order_column(trials)
     positions = columns_of(trials, [order])[:, 0] if order else np.arange(len(trials))
     complete = np.isfinite(values).all(axis=1)
-    found = [(subject, rows[complete[rows]]) for subject, rows in sessions_of(trials)]
-    lengths = np.sort([len(rows) for _, rows in found])[::-1]
+    recorded = [(subject, rows[complete[rows]]) for subject, rows in sessions_of(trials)]
+    lengths = np.sort([len(rows) for _, rows in recorded])[::-1]
     if not FEWEST_SESSIONS <= (usable := np.sum(lengths > len(covariates) + 2)) <= MAX_SESSIONS:
         raise ValueError(
             f"The test needs {FEWEST_SESSIONS} to {MAX_SESSIONS:,} sessions with a signal, to pair "
@@ -58,11 +81,13 @@ def permutation_test(
         )
     kept = (lengths * np.arange(1, len(lengths) + 1))[FEWEST_SESSIONS - 1 : usable]
     length = lengths[FEWEST_SESSIONS - 1 + kept.argmax()]
-    found = [(subject, rows) for subject, rows in found if len(rows) >= length]
-    sessions = np.array([values[rows[np.argsort(positions[rows])][:length]] for _, rows in found])
+    recorded = [(subject, rows) for subject, rows in recorded if len(rows) >= length]
+    sessions = np.array(
+        [values[rows[np.argsort(positions[rows])][:length]] for _, rows in recorded]
+    )
     scores = _standardised(sessions[..., : 1 + len(names)], sessions[..., 1 + len(names) :])
 
-    group = pd.factorize(pd.Series([subject for subject, _ in found]))[0]
+    group = pd.factorize(pd.Series([subject for subject, _ in recorded]))[0]
     within = prod(map(factorial, np.bincount(group).tolist())) >= _ENOUGH_PAIRINGS
     group, results = group * within, []
     same = group[:, None] == group
@@ -74,7 +99,7 @@ def permutation_test(
         observed, centre = np.diag(pairs).mean(), np.mean((pairs * same).sum(1) / same.sum(1))
         as_far = np.sum(np.abs(null - centre) >= abs(observed - centre) - 1e-12)
         results.append((name, observed, centre, null.std(), (1 + as_far) / (1 + n_permutations)))
-    design = len(found), length, "within subjects" if within else "across all sessions"
+    design = len(recorded), length, "within subjects" if within else "across all sessions"
     return pd.DataFrame([(*row, *design) for row in results], columns=_COLUMNS)
 
 

@@ -7,19 +7,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Seed, as_names, listing, require_count
 from neurorl.evaluation.checks import MAX_RESAMPLES
-from neurorl.readouts.nuisance import cut_evenly, drift_basis
+from neurorl.observations.drift import without_drift
 from neurorl.recordings.familywise import over_animals
 from neurorl.recordings.sessions import columns_of, order_column, sessions_of
-from neurorl.schema.messages import as_names, listing, require_count
 
 
 @dataclass(frozen=True, repr=False)
 class Regression:
-    """weights: `subject`, `regressor`, `time`, `weight`, in the signal's units.
-    summary: `regressor`, `time`, `estimate`, `low`, `high`, `t`, `p`, `p_adjusted` and `n` animals.
+    """What `regress` found.
+
+    Attributes
+    ----------
+    weights : DataFrame
+        `subject`, `regressor`, `time`, `weight`, in the signal's units.
+    summary : DataFrame
+        `regressor`, `time`, `estimate`, `low`, `high`, `t`, `p`, `p_adjusted` and `n` animals.
         Neither has `time` if the signal is one column.
-    clusters: `regressor`, `start`, `stop`, `mass`, `p_adjusted` of each run of times with p < 0.05.
+    clusters : DataFrame
+        `regressor`, `start`, `stop`, `mass`, `p_adjusted` of each run of times with p < 0.05.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> trials = nrl.record(sim, rng=1)
+    >>> summary = nrl.recordings.regress(trials, "da_outcome", "reward").summary
     """
 
     weights: pd.DataFrame
@@ -53,7 +66,7 @@ def regress(
     time: Any = None,
     order: str | None = None,
     n_resamples: int = 9999,
-    rng: Any = 0,
+    rng: Seed = 0,
 ) -> Regression:
     """Least squares within each `subject`, then a t-test of the weights over subjects.
 
@@ -61,12 +74,35 @@ def regress(
     regressors and times: in `.summary` for single times, and in `.clusters`, with more power, for
     the claim that there is an effect somewhere in a run of times.
 
-    signal: a column's name; or trials x times, as `align` gives, with rows as in `trials`.
-    regressors: numeric columns. A trial that lacks any of them, or of its signal, is left out.
-    time: of each column of an array, in seconds.
-    order: the column of trial numbers or times in which each session's slow drift is fitted; by
+    Parameters
+    ----------
+    trials : DataFrame
+        A row for each trial, as `read_trials` gives.
+    signal
+        A column's name; or trials x times, as `align` gives, with rows as in `trials`.
+    regressors : str or list
+        Numeric columns. A trial that lacks any of them, or of its signal, is left out.
+    time
+        Of each column of an array, in seconds.
+    order : str, optional
+        The column of trial numbers or times in which each session's slow drift is fitted; by
         default `trial`, else `time`. Without one a session gets only an offset, since the rows may
         be sorted by condition.
+    n_resamples : int
+        How many resamples to draw.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    Regression
+        Each subject's weights, and the tests over subjects.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> trials = nrl.record(sim, rng=1)
+    >>> regression = nrl.recordings.regress(trials, "da_outcome", "reward")
     """
     names = as_names(regressors)
     if not isinstance(trials, pd.DataFrame) or not names:
@@ -82,14 +118,24 @@ def regress(
 
     products: dict[Any, Any] = {}
     for subject, rows in sessions_of(trials):
-        rows = rows[complete[rows]]
+        rows, positions = rows[complete[rows]], None
+        if order:
+            rows = rows[np.argsort(x[rows, -1])]
+            positions = x[rows, -1]
+            if not np.diff(positions).all():
+                raise ValueError(
+                    "A trial's number or time repeats within a session. Give one row a trial, "
+                    "with its subject and session."
+                )
         both = np.hstack([x[rows, : len(names)], y[rows]])
-        flat = _without_drift(both, x[rows, -1] if order else None)
+        flat = without_drift(both.T, np.zeros(len(rows)), positions).T
         own = both[:, : len(names)]
         sums = np.column_stack([flat[:, : len(names)].T @ flat, np.sum(own**2, axis=0)])
         products[subject] = products.get(subject, 0) + sums
     solved = {subject: _solve(sums) for subject, sums in products.items()}
-    fitted = {subject: found for subject, found in solved.items() if found is not None}
+    fitted = {
+        subject: own_weights for subject, own_weights in solved.items() if own_weights is not None
+    }
     cause = f"{listing(names)} must vary, apart from each other and from the drift"
     if not fitted:
         raise ValueError(f"No subject can be fitted: within its complete trials, {cause}.")
@@ -139,23 +185,6 @@ def _signal(trials: pd.DataFrame, signal: Any, time: Any) -> tuple[np.ndarray, A
             f"time needs one entry for each of {y.shape[1]} columns; got {time.shape}."
         )
     return y, time
-
-
-def _without_drift(values: np.ndarray, positions: np.ndarray | None) -> np.ndarray:
-    if not len(values):
-        return values
-    flat = values - values.mean(axis=0)
-    if positions is not None:
-        if len(np.unique(positions)) < len(positions):
-            raise ValueError(
-                "A trial's number or time repeats within a session. Give one row a trial, with "
-                "its subject and session."
-            )
-        order = np.argsort(positions)
-        for rows in (order[part] for part in cut_evenly(0, len(order))):
-            basis = drift_basis(positions[rows])
-            flat[rows] -= basis.T @ (basis @ flat[rows])
-    return flat
 
 
 def _solve(sums: np.ndarray) -> np.ndarray | None:

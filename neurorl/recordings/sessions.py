@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.columns import numbers_of, require_column
-from neurorl.schema.order import coded
+from neurorl.data.columns import numbers_of, require_column
+from neurorl.data.order import coded
 
 
 def order_column(trials: pd.DataFrame) -> str | None:

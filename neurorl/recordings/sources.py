@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Label, listing, require_known
+from neurorl.data.columns import numbers_of, require_column, require_filled
 from neurorl.io import nwb_series as nwb
 from neurorl.io.ppd import read_ppd
 from neurorl.io.table import read_table
 from neurorl.recordings import clock
-from neurorl.schema.columns import numbers_of, require_column, require_filled
-from neurorl.schema.messages import listing, require_known
 
 Source = Any  # a path, a DataFrame or a pynapple object
 _COLUMNS = ("time", "signal", "control", "control_time", "unit")
@@ -28,8 +28,8 @@ def format_of(source: Source) -> str:
 
 def renamed(table: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     remedy = "Correct its name."
-    found = {ours: require_column(table, theirs, remedy) for ours, theirs in columns.items()}
-    return table.drop(columns=list(columns.values())).assign(**found)
+    taken = {ours: require_column(table, theirs, remedy) for ours, theirs in columns.items()}
+    return table.drop(columns=list(columns.values())).assign(**taken)
 
 
 def named_column(table: pd.DataFrame, name: str, reader: str) -> pd.Series:
@@ -90,12 +90,28 @@ def read_signal(
     Channels keep their own timestamps: a cell is empty where only the other was sampled. A source
     that holds only spikes gives what `read_spikes` does.
 
-    source: a table's file, a `.ppd` or `.nwb` file, a DataFrame, or a pynapple Tsd or TsdFrame. A
-        table may time its control in a column `control_time`.
-    columns: {ours: theirs}. In a `.ppd` theirs are `analog_1`, `analog_2`, ...; in NWB a series'
-        name, with `:0`, `:1`, ... for its columns. {"control": None} ignores the control.
-    control: a second source, where the control was saved apart.
-    time_unit: "s", "ms", "us" or "min".
+    Parameters
+    ----------
+    source : path or table
+        A table's file, a `.ppd` or `.nwb` file, a DataFrame, or a pynapple Tsd or TsdFrame. A table
+        may time its control in a column `control_time`.
+    columns : dict, optional
+        {ours: theirs}. In a `.ppd` theirs are `analog_1`, `analog_2`, ...; in NWB a series' name,
+        with `:0`, `:1`, ... for its columns. {"control": None} ignores the control.
+    control : path or table
+        A second source, where the control was saved apart.
+    time_unit : str
+        "s", "ms", "us" or "min".
+
+    Returns
+    -------
+    DataFrame
+        A row for each sample.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"t": [0, 10, 20], "green": [1.0, 1.2, 1.1]})
+    >>> raw = nrl.recordings.read_signal(table, {"time": "t", "signal": "green"}, time_unit="ms")
     """
     named = {require_known("column", k, _COLUMNS): x for k, x in (columns or {}).items()}
     ignores_control = named.get("control", "") is None or control is not None
@@ -103,10 +119,10 @@ def read_signal(
     if format_of(source) == ".nwb":
         if not named and nwb.holds_only_spikes(source):
             return read_spikes(source)
-        found = nwb.read_nwb_channels(source, named, with_control=not ignores_control)
+        by_role = nwb.read_nwb_channels(source, named, with_control=not ignores_control)
         channels = {
             name: _channel(pd.DataFrame({"time": x.index, name: x.to_numpy()}), name, time_unit)
-            for name, x in found.items()
+            for name, x in by_role.items()
         }
     else:
         table = _table(source, named)
@@ -149,14 +165,31 @@ def read_spikes(
     source: Source,
     columns: Mapping[str, Any] | None = None,
     *,
-    units: Collection[Any] | None = None,
+    units: Collection[Label] | None = None,
     time_unit: str = "s",
 ) -> pd.DataFrame:
     """Spikes as `unit` and `time` (s), in order of time.
 
-    source: a table's file or a DataFrame with `time` and optionally `unit`, an `.nwb` file, or a
+    Parameters
+    ----------
+    source : path or table
+        A table's file or a DataFrame with `time` and optionally `unit`, an `.nwb` file, or a
         pynapple Ts or TsGroup. Where it says that a unit went unobserved, `.attrs["gaps"]` does.
-    units: the ones to keep.
+    columns : dict, optional
+        `{ours: theirs}`, to rename columns.
+    units : Collection, optional
+        The ones to keep.
+    time_unit : str
+        Of the times: "s", "ms", "us" or "min".
+
+    Returns
+    -------
+    DataFrame
+        A row for each spike.
+
+    Examples
+    --------
+    >>> spikes = nrl.recordings.read_spikes(pd.DataFrame({"time": [0.1, 0.4], "unit": [1, 2]}))
     """
     from_nwb = format_of(source) == ".nwb"
     table, unobserved = (

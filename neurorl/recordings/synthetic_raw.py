@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from neurorl._checks import Seed, require_count
 from neurorl.recordings.sensor import Kinetics
-from neurorl.schema.messages import require_count
 
 MAX_SAMPLES = 200_000_000
 _MARGIN = 10.0  # seconds of recording before the first event and after the last
@@ -16,7 +16,7 @@ _FIRING = Kinetics(rise=0.04, decay=0.08, latency=0.05)
 _FIRING_STEP = 0.005
 
 
-class Session(NamedTuple):
+class SyntheticSession(NamedTuple):
     """What a rig would have saved. `events` also has each trial's columns."""
 
     recording: pd.DataFrame
@@ -65,15 +65,40 @@ def synthetic_photometry(
     noise: float = 0.01,
     delay: tuple[float, float] = (1.5, 2.5),
     pause: tuple[float, float] = (4.0, 8.0),
-    rng: Any = None,
-) -> list[Session]:
+    rng: Seed = None,
+) -> list[SyntheticSession]:
     """Raw `time, signal, control` and its events, for each session of a table from `record`.
 
-    rate: samples a second. rise, decay: the sensor's time constants, in seconds.
-    gain: the peak ΔF/F of a response of 1.
-    bleaching: the share of the fluorescence that fades, with time constants of 3 and 30 minutes.
-    motion, noise: standard deviations as shares of the fluorescence. Both channels move alike.
-    delay, pause: the range of seconds between a trial's events, and between trials.
+    Parameters
+    ----------
+    trials : DataFrame
+        A table with `da_EVENT` columns.
+    rate : float
+        Samples a second.
+    rise : float
+        The sensor's time constant of rise, in seconds.
+    decay : float
+        And that of its decay.
+    gain : float
+        The peak ΔF/F of a response of 1.
+    bleaching : float
+        The share of the fluorescence that fades, with time constants of 3 and 30 minutes.
+    motion, noise : float
+        Standard deviations as shares of the fluorescence. Both channels move alike.
+    delay, pause : tuple
+        The range of seconds between a trial's events, and between trials.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    list
+        For each session, its recording and its events.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
     """
     rng, sensor, sessions = np.random.default_rng(rng), Kinetics(rise, decay).checked(), []
     for events, sizes, time in _sessions(trials, delay, pause, rate, rng):
@@ -84,7 +109,7 @@ def synthetic_photometry(
         signal = (1 - faded) * (1 + gain * dopamine + shaking) + rng.normal(0, noise, len(time))
         control = (1 - 0.8 * faded) * (1 + shaking) + rng.normal(0, noise, len(time))
         recording = pd.DataFrame({"time": time, "signal": signal, "control": 0.6 * control})
-        sessions.append(Session(recording, events))
+        sessions.append(SyntheticSession(recording, events))
     return sessions
 
 
@@ -96,12 +121,40 @@ def synthetic_spikes(
     gain: float = 20.0,
     delay: tuple[float, float] = (1.5, 2.5),
     pause: tuple[float, float] = (4.0, 8.0),
-    rng: Any = None,
-) -> list[Session]:
+    rng: Seed = None,
+) -> list[SyntheticSession]:
     """Poisson spikes as `unit, time` and their events, for each session of a table from `record`.
 
     A response of 1 raises each unit's rate from `baseline` by `gain` Hz, 0.1 s after the event. A
     rate cannot fall below 0, so the deeper negative errors are clipped.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        A table with `da_EVENT` columns.
+    n_units : int
+        How many neurons.
+    baseline : float
+        Their resting rate, in Hz.
+    gain : float
+        In Hz, for a response of 1.
+    delay : tuple
+        The range of seconds between a trial's events.
+    pause : tuple
+        The range of seconds between trials.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    list
+        For each session, its spikes and its events.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> trials = nrl.record(sim, rng=1)
+    >>> spikes, events = nrl.recordings.synthetic_spikes(trials, rng=2)[0]
     """
     rng, sessions = np.random.default_rng(rng), []
     require_count("n_units", n_units)
@@ -110,5 +163,5 @@ def synthetic_spikes(
         counts = rng.poisson(np.maximum(baseline + gain * drive, 0) * n_units * _FIRING_STEP)
         spikes = np.sort(np.repeat(time, counts) + rng.uniform(0, _FIRING_STEP, counts.sum()))
         units = rng.integers(n_units, size=len(spikes))
-        sessions.append(Session(pd.DataFrame({"unit": units, "time": spikes}), events))
+        sessions.append(SyntheticSession(pd.DataFrame({"unit": units, "time": spikes}), events))
     return sessions

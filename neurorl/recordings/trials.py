@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.columns import require_filled
-from neurorl.schema.messages import listing, require_known, rows_of
+from neurorl._checks import listing, require_known, rows_of
+from neurorl.data.columns import require_filled
 
 _KEYS = ("subject", "session", "trial", "step")
 _REMEDY = (

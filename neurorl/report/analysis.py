@@ -7,10 +7,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from neurorl.api.analysis import Analysis
-from neurorl.api.comparison import for_reading
-from neurorl.api.fit_result import Fit
-from neurorl.api.replay import replay_dataset
+from neurorl.analysis.analyse import Analysis
+from neurorl.analysis.comparison import for_reading
+from neurorl.fitting.fit import Fit, model_name
 from neurorl.fitting.predictive import can_yoke
 from neurorl.io.spreadsheet import write_csv
 from neurorl.plots.behaviour import plot_learning, plot_stays
@@ -19,6 +18,7 @@ from neurorl.plots.parameters import plot_parameters
 from neurorl.plots.style import literal, styled
 from neurorl.plots.traces import plot_calibration, plot_trace
 from neurorl.report.page import render
+from neurorl.simulation.replay import replay_dataset
 
 _WIDTH, _TRIALS_SHOWN, _ROWS_SHOWN = 8.6, 120, 300
 _MOST_STEPS = 5_000_000  # beyond this, steps.csv holds the leading models alone
@@ -42,7 +42,7 @@ def write_analysis(result: Analysis, folder: Path, synthetic: str = "") -> None:
             data=data,
             n_sessions=len(set(data.session)),
             targets=[_target(result, x) for x in findings if x in result.comparison.merged],
-            parameters=[_parameters(result, name) for name in result.study.plans],
+            parameters=[_parameters(result, name) for name in result.study.models],
             traces=[_trace(result, x) for x in result.study.signals if x in findings],
             behaviour=_behaviour(result),
         )
@@ -55,7 +55,7 @@ def _steps(result: Analysis) -> Iterator[pd.DataFrame]:
         fits = list(dict.fromkeys(map(result.best, result.comparison.merged)))
     extras = [name for fit in fits for name in fit.output_names()]
     for fit in fits:
-        steps = replay_dataset(data, fit.plan.model.learner, fit.values())  # too large to keep
+        steps = replay_dataset(data, fit.spec.model.learner, fit.values())  # too large to keep
         shared = [name for name in steps.columns if name not in extras]
         steps.insert(0, "model", fit.name)
         yield steps.reindex(columns=["model", *shared, *dict.fromkeys(extras)])
@@ -64,7 +64,8 @@ def _steps(result: Analysis) -> Iterator[pd.DataFrame]:
 def _target(result: Analysis, target: str) -> dict[str, Any]:
     comparison = result.comparison
     figure = Figure((_WIDTH * 0.8, height_for(len(comparison.merged[target]))))
-    comparison.plot(target, ax=figure.subplots()).set_title("", loc="left")
+    comparison.plot(target, ax=(ax := figure.subplots()))
+    ax.set_title("", loc="left")
     overview, pairs = (
         table[table["target"] == target].drop(columns="target")
         for table in (comparison.overview(), comparison.pairs)
@@ -80,11 +81,7 @@ def _target(result: Analysis, target: str) -> dict[str, Any]:
 
 
 def _parameters(result: Analysis, name: str) -> dict[str, Any]:
-    fits = {
-        fit.plan.readout if fit.events else "choices": fit
-        for label, fit in result.fits.items()
-        if label == name or (fit.events and label == f"{name}:{fit.plan.readout}")
-    }
+    fits = {fit.readout or "choices": fit for fit in result.fits.values() if fit.learner == name}
     free, tables = next(iter(fits.values())).free, {k: fit.table for k, fit in fits.items()}
     figure, n_rows = None, -(-len(free) // 3)
     if free:
@@ -107,7 +104,7 @@ def _typical_subject(fit: Fit, signal: str) -> Any:
 
 def _trace(result: Analysis, signal: str) -> dict[str, Any]:
     best = result.best(signal)
-    fit = result.fits.get(f"{best.name.rpartition(':')[0]}:rpe", best)
+    fit = result.fits.get(model_name(best.learner, "rpe"), best)
     traces, subject = fit.traces(signal), _typical_subject(fit, signal)
     own = traces[traces["subject"] == subject]
     session = own["session"].iloc[0]

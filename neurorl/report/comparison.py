@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from neurorl import evaluation
-from neurorl.api.comparison import Comparison, for_reading
-from neurorl.evaluation.checks import Seed
+from neurorl._checks import Seed
+from neurorl.analysis.comparison import Comparison, for_reading
 from neurorl.evaluation.percentiles import MAX_MOVES
 from neurorl.io.spreadsheet import write_csv
 from neurorl.plots import comparison as plots
@@ -68,22 +68,22 @@ def write_comparison(
 
 
 def _further_tables(result: Comparison, rng: Seed) -> dict[str, pd.DataFrame]:
-    scores, plan, tables = result.scores, result.plan, {}
+    scores, options, tables = result.scores, result.options, {}
     n_names, n_tasks = len(scores.names), len(scores.groups)
     if result.improvement is not None:
-        options: dict[str, Any] = {"interval": plan.interval, "confidence": 1 - plan.alpha}
-        tables["profiles"] = evaluation.performance_profile(scores, rng=rng, **options)
+        keywords: dict[str, Any] = {"interval": options.interval, "confidence": 1 - options.alpha}
+        tables["profiles"] = evaluation.performance_profile(scores, rng=rng, **keywords)
         fewest = min(len(x) for runs in scores.values.values() for x in runs.values())
         if n_names > 1 and fewest >= _PERCENTILE_RUNS and n_names**3 * n_tasks**2 <= MAX_MOVES / 30:
             # The figure shows how wide the intervals are.
             with warnings.catch_warnings(action="ignore", category=evaluation.EvaluationWarning):
                 tables["percentiles"] = evaluation.performance_percentiles(
-                    scores, confidence=1 - plan.alpha
+                    scores, confidence=1 - options.alpha
                 )
     if scores.curves:
         tables["curves"] = evaluation.learning_curves(scores)
         if n_names > 1 and not scores.paired:
-            tables["curve_tests"] = evaluation.curve_tests(scores, alpha=plan.alpha, rng=rng)
+            tables["curve_tests"] = evaluation.curve_tests(scores, alpha=options.alpha, rng=rng)
     return tables
 
 
@@ -131,12 +131,12 @@ def _across_tasks(result: Comparison, tables: dict[str, pd.DataFrame]) -> list[S
     aggregates = _figure(height, *panels, width=9.5)
     for ax in aggregates.axes[1:]:
         ax.tick_params(labelleft=False)
-    found = []
+    sections = []
     if len(improvement):
         shown = improvement
         if len(shown) > _MOST_BARS:
             shown = shown[(shown["a"] == order[0]) | (shown["b"] == order[0])]
-        found.append(
+        sections.append(
             Section(
                 "Probability of improvement",
                 "The chance that a run of one algorithm beats a run of another on a random task. "
@@ -145,7 +145,7 @@ def _across_tasks(result: Comparison, tables: dict[str, pd.DataFrame]) -> list[S
                 for_reading(improvement),
             )
         )
-    found += [
+    sections += [
         Section(
             "Aggregates",
             "These pool the tasks, so they need scores on one scale. A lower gap is better.",
@@ -159,7 +159,7 @@ def _across_tasks(result: Comparison, tables: dict[str, pd.DataFrame]) -> list[S
         ),
     ]
     if "percentiles" in tables:
-        found.append(
+        sections.append(
             Section(
                 "Performance percentiles",
                 "The game-weighted aggregate of Jordan et al. (2020). Its PBP intervals hold for "
@@ -168,7 +168,7 @@ def _across_tasks(result: Comparison, tables: dict[str, pd.DataFrame]) -> list[S
                 tables["percentiles"],
             )
         )
-    return found
+    return sections
 
 
 def _training(result: Comparison, tables: dict[str, pd.DataFrame]) -> list[Section]:

@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from neurorl.api.experiment import ExperimentResult
-from neurorl.experiments.design import Design
+from neurorl.analysis.experiment import ExperimentResult
+from neurorl.experiments.config import ExperimentConfig
 from neurorl.io.spreadsheet import write_csv
 from neurorl.plots import experiments as plots
 from neurorl.plots.comparison import height_for
@@ -21,35 +21,39 @@ from neurorl.report.comparison import MOST_PANELS, Section, write_comparison
 
 def write_experiment(result: ExperimentResult, folder: Path, title: str = "Experiment") -> None:
     """Write every table as CSV, and `report.html`, into a folder that exists."""
-    design = result.experiment.design
+    config = result.experiment.config
     for name, table in result.tables().items():
         write_csv(table, folder / f"{name}.csv")
     write_csv(result.curves, folder / "run_curves.csv")
     with styled():
-        sections = [Section("Mean returns", _protocol(design), table=result.overview())]
+        sections = [Section("Mean returns", _protocol(config), table=result.overview())]
         sections += _optional_sections(result)
     text = "Everything that each learner was run with. A value is empty where each run had its own."
     sections.append(Section("Settings", text, table=result.settings.fillna({"value": ""})))
-    found = result.comparison
-    if design.unit == "episodes" and design.points > 1:
-        found = replace(found, notes=[*found.notes, "On the curves, a step is one episode."])
-    write_comparison(found, folder, title=design.title or title, sections=sections, rng=design.seed)
+    comparison = result.comparison
+    if config.unit == "episodes" and config.points > 1:
+        comparison = replace(
+            comparison, notes=[*comparison.notes, "On the curves, a step is one episode."]
+        )
+    write_comparison(
+        comparison, folder, title=config.title or title, sections=sections, rng=config.seed
+    )
 
 
-def _protocol(design: Design) -> str:
-    policy = "its greedy policy" if design.evaluation.policy == "greedy" else "its own policy"
-    text = f"Each run has a budget in {design.unit}. Training is the mean return of its episodes. "
-    if design.evaluation.measure == "rpe":
+def _protocol(config: ExperimentConfig) -> str:
+    policy = "its greedy policy" if config.evaluation.policy == "greedy" else "its own policy"
+    text = f"Each run has a budget in {config.unit}. Training is the mean return of its episodes. "
+    if config.evaluation.measure == "rpe":
         text += (
             "Evaluation is minus the root mean square prediction error of a copy of the learner, "
-            f"over {design.evaluation.episodes} further episodes. "
+            f"over {config.evaluation.episodes} further episodes. "
         )
-    elif design.evaluation.episodes:
+    elif config.evaluation.episodes:
         text += (
-            f"Evaluation is that of {design.evaluation.episodes} further episodes, in which a "
+            f"Evaluation is that of {config.evaluation.episodes} further episodes, in which a "
             f"frozen copy of the learner follows {policy}. "
         )
-    return text + f"The score and the curves are those of {design.score}."
+    return text + f"The score and the curves are those of {config.score}."
 
 
 def _figures(draw: Callable[..., Any], cases: Iterable[Any], height: float = 3.0) -> list[Figure]:
@@ -65,10 +69,10 @@ def _cases(table: pd.DataFrame, *columns: str) -> Iterable[Any]:
 
 
 def _optional_sections(result: ExperimentResult) -> list[Section]:
-    tuning, found = result.experiment.design.tuning, []
+    tuning, sections = result.experiment.config.tuning, []
     if result.adastop is not None:
         text = "Whether a is larger or smaller than b. The tasks share the chance of a false claim."
-        found.append(Section("AdaStop", text, table=result.adastop))
+        sections.append(Section("AdaStop", text, table=result.adastop))
     if tuning and result.tuning is not None:
         text = (
             f"Each learner with a range had {tuning.trials} trials of {tuning.method} search on "
@@ -78,7 +82,7 @@ def _optional_sections(result: ExperimentResult) -> list[Section]:
         height = result.tuning["algorithm"].nunique()
         figures = _figures(draw, _cases(result.tuning, "task"), height_for(2 * height))
         chosen = result.settings[result.settings["source"] == tuning.method]
-        found.append(Section("Tuning", text, figures, chosen.drop(columns="source")))
+        sections.append(Section("Tuning", text, figures, chosen.drop(columns="source")))
     if result.sensitivity is not None:
         text = (
             "One value changes while the others are held. The thick stretch cannot be told from "
@@ -86,7 +90,7 @@ def _optional_sections(result: ExperimentResult) -> list[Section]:
         )
         draw = partial(plots.plot_sensitivity, result.sensitivity, regions=result.regions)
         figures = _figures(draw, _cases(result.sensitivity, "parameter", "task"))
-        found.append(Section("Sensitivity", text, figures, result.regions))
+        sections.append(Section("Sensitivity", text, figures, result.regions))
     if tuning and result.schedules is not None:
         text = (
             f"Each run is a population of {tuning.population}, which share its budget. These are "
@@ -94,5 +98,5 @@ def _optional_sections(result: ExperimentResult) -> list[Section]:
         )
         draw = partial(plots.plot_schedule, result.schedules)
         figures = _figures(draw, _cases(result.schedules, "parameter", "algorithm", "task"))
-        found.append(Section("Population-based training", text, figures))
-    return found
+        sections.append(Section("Population-based training", text, figures))
+    return sections

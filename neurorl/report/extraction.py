@@ -35,12 +35,12 @@ def describe(recording: Cleaned | pd.DataFrame, trials: pd.DataFrame) -> str:
     if decay := trials.attrs["decay"]:
         lines.append(f"Earlier events' tails were taken out, with a decay of {decay:.3g} s")
     for kind, (begin, end) in trials.attrs["windows"].items():
-        found = trials[f"da_{kind}"]
-        skipped = int(trials[f"{kind}_time"].count() - found.count())
+        response = trials[f"da_{kind}"]
+        skipped = int(trials[f"{kind}_time"].count() - response.count())
         lines.append(
-            f"da_{kind} ({begin:g} to {end:g} s): mean {found.mean():.3g}, SD {found.std():.3g}, "
-            f"in {found.count():,} trials"
-            + f"; {skipped:,} incomplete ones are empty"
-            * (skipped > 0)
+            f"da_{kind} ({begin:g} to {end:g} s): mean {response.mean():.3g}, "
+            f"SD {response.std():.3g}, "
+            f"in {response.count():,} trials"
+            + ((f"; {skipped:,} incomplete ones are empty") if (skipped > 0) else "")
         )
     return "\n".join(lines)

@@ -3,11 +3,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from neurorl._checks import Label, require_count, require_known, source_of
+from neurorl.data.labels import BIN_IT, few_labels, option_labels
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer, uniform
 from neurorl.engine.tape import RESTART, Tape
-from neurorl.schema.labels import BIN_IT, few_labels, option_labels
-from neurorl.schema.messages import require_count, require_known, source_of
 from neurorl.tasks.episodic import MAX_STATES
 from neurorl.tasks.schedules import as_probabilities, drift
 
@@ -37,7 +38,7 @@ class Bandit(Task):
         self,
         n_arms: int | None = None,
         n_states: int | None = None,
-        probabilities: Any = None,
+        probabilities: ArrayLike | None = None,
         schedule: str = "reversing",
         block: int = 50,
         drift_sd: float = 0.05,
@@ -61,7 +62,7 @@ class Bandit(Task):
         self.block, self.drift_sd = require_count("block", block), float(drift_sd)
         self._label(list(range(n_states)), list(range(self.n_actions)), n_states > 1)
 
-    def _label(self, states: list[Any], arms: list[Any], has_states: bool) -> None:
+    def _label(self, states: list[Label], arms: list[Label], has_states: bool) -> None:
         self.states = ["start", *states]
         self.columns = {
             "state": Column(states, read=has_states, shown=has_states),
@@ -84,8 +85,8 @@ class Bandit(Task):
     def check_steps(self, trials: pd.DataFrame, tape: Tape) -> None:
         if (n_states := len(self.states) - 1) <= max(FEW_STATES, self.n_states):
             return
-        stretch = np.cumsum(tape.has(RESTART)[tape.first_steps()])
-        met = stretch * len(self.states) + tape.state[tape.state != START]
+        restart = np.cumsum(tape.has(RESTART)[tape.first_steps()])
+        met = restart * len(self.states) + tape.state[tape.state != START]
         if (visits := len(met) / len(np.unique(met))) < FEWEST_VISITS:
             raise ValueError(
                 f"{source_of(trials)}Column 'state' has {n_states:,} distinct values, each met "

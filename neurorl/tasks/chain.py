@@ -1,7 +1,7 @@
-from typing import Any
+from numpy.typing import ArrayLike
 
+from neurorl._checks import require_count
 from neurorl.engine import END
-from neurorl.schema.messages import require_count
 from neurorl.tasks.slippery import STAY, Slippery
 
 
@@ -17,7 +17,7 @@ class Chain(Slippery):
 
     name = "chain"
 
-    def __init__(self, size: int = 10, slip: Any = 0.0, max_steps: int | None = None) -> None:
+    def __init__(self, size: int = 10, slip: ArrayLike = 0.0, max_steps: int | None = None) -> None:
         goal = require_count("size", size, least=2) - 1
 
         def move(state: int, way: str) -> tuple[int, float]:

@@ -1,4 +1,4 @@
-from typing import Any
+from numpy.typing import ArrayLike
 
 from neurorl.tasks.grid import Grid
 
@@ -24,5 +24,5 @@ class Cliff(Grid):
 
     name = "cliff"
 
-    def __init__(self, slip: Any = 0.0, max_steps: int = 1000) -> None:
+    def __init__(self, slip: ArrayLike = 0.0, max_steps: int = 1000) -> None:
         super().__init__(LAYOUT, SLIPS, slip, max_steps)

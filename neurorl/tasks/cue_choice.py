@@ -1,13 +1,14 @@
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Label
+from neurorl.data.labels import few_labels, sorted_labels
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer, uniform
-from neurorl.schema.labels import few_labels, sorted_labels
 from neurorl.tasks.schedules import as_probabilities
 
 START, CUE, OUTCOME = 0, 0, 1
@@ -28,14 +29,16 @@ class CueChoice(Task):
     events = ("cue", "outcome")
     max_steps = 2
 
-    def __init__(self, probabilities: Any = (0.25, 0.5, 0.75, 1.0), decisions: float = 0.2) -> None:
+    def __init__(
+        self, probabilities: Sequence[float] = (0.25, 0.5, 0.75, 1.0), decisions: float = 0.2
+    ) -> None:
         self.probabilities = as_probabilities("probabilities", probabilities)
         if self.probabilities.ndim != 1 or not 2 <= len(self.probabilities) <= MOST_CUES:
             raise ValueError(f"probabilities must list 2 to {MOST_CUES} cues; got {probabilities}.")
         self.decisions = float(as_probabilities("decisions", decisions))
         self._label(list(range(len(self.probabilities))))
 
-    def _label(self, cues: list[Any]) -> None:
+    def _label(self, cues: list[Label]) -> None:
         self.n_actions = n = len(cues)
         self.offers = [(k,) for k in range(n)] + list(combinations(range(n), 2))
         self.states = ["start", *(" or ".join(str(cues[k]) for k in x) for x in self.offers)]

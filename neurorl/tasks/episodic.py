@@ -1,14 +1,13 @@
 import copy
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Label, listing, require_count, rows_of
+from neurorl.data.labels import codes_of
+from neurorl.data.order import opens_trial
 from neurorl.engine import END, Column, Task
-from neurorl.schema.labels import codes_of
-from neurorl.schema.messages import listing, require_count, rows_of
-from neurorl.schema.order import opens_trial
 
 MAX_STATES, MAX_EPISODE = 2_000_000, 10_000_000
 
@@ -22,7 +21,7 @@ class Episodic(Task):
     row_per_step = True
     frees = ("gamma",)
 
-    def __init__(self, n_states: int, actions: Sequence[Any], max_steps: int) -> None:
+    def __init__(self, n_states: int, actions: Sequence[Label], max_steps: int) -> None:
         check_size(n_states)
         require_count("max_steps", max_steps, most=MAX_EPISODE)
         self.states, self.n_actions, self.max_steps = range(n_states), len(actions), max_steps

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import require_count
+from neurorl.data.labels import option_labels
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer
-from neurorl.schema.labels import option_labels
-from neurorl.schema.messages import require_count
 
 START, CUE, OUTCOME, GO = 0, 0, 1, 1
 

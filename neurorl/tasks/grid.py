@@ -1,6 +1,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from neurorl.engine import END
 from neurorl.tasks.slippery import STAY, Slippery
 
@@ -15,7 +17,11 @@ class Grid(Slippery):
     """
 
     def __init__(
-        self, layout: Sequence[str], slips: Mapping[str, Sequence[str]], slip: Any, max_steps: Any
+        self,
+        layout: Sequence[str],
+        slips: Mapping[str, Sequence[str]],
+        slip: ArrayLike,
+        max_steps: Any,
     ) -> None:
         self.layout = layout = layout.split() if isinstance(layout, str) else list(layout)
         cells = "".join(map(str, layout))

@@ -1,7 +1,8 @@
 from collections.abc import Sequence
-from typing import Any
 
-from neurorl.schema.messages import require_count
+from numpy.typing import ArrayLike
+
+from neurorl._checks import require_count
 from neurorl.tasks.episodic import check_size
 from neurorl.tasks.grid import Grid
 from neurorl.tasks.slippery import STAY
@@ -26,7 +27,7 @@ class Gridworld(Grid):
         self,
         size: int | None = None,
         layout: Sequence[str] | None = None,
-        slip: Any = 0.0,
+        slip: ArrayLike = 0.0,
         max_steps: int | None = None,
     ) -> None:
         if layout is None:

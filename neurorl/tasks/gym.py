@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from neurorl._checks import import_extra, require_count, require_known
 from neurorl.engine import END, Task
-from neurorl.schema.extras import import_extra
-from neurorl.schema.messages import require_count, require_known
-from neurorl.tasks.observations import Binning
+from neurorl.tasks.binning import Binning
 from neurorl.tasks.outcomes import Outcomes
 from neurorl.tasks.stepped import Stepped
 from neurorl.tasks.tabular import Tabular

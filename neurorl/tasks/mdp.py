@@ -56,19 +56,19 @@ class Mdp(Tabular):
 
 def _numbers(name: str, given: Any) -> np.ndarray:
     try:
-        found = np.array(given, float)
+        numbers = np.asarray(given, float).copy()
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers.") from error
-    if not np.isfinite(found).all():
+    if not np.isfinite(numbers).all():
         raise ValueError(f"{name} must hold finite numbers.")
-    return found
+    return numbers
 
 
 def _states(name: str, given: Any, n_states: int) -> np.ndarray:
-    found = np.ravel(given)
-    if found.dtype == bool or not np.isin(found, range(n_states)).all():
+    listed = np.ravel(given)
+    if listed.dtype == bool or not np.isin(listed, range(n_states)).all():
         raise ValueError(f"{name} must name states from 0 to {n_states - 1}; got {given}.")
-    return found.astype(int)
+    return listed.astype(int)
 
 
 def _require_chances(name: str, chance: np.ndarray, may_be_zero: bool = False) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import listing, require_count, rows_of, source_of
+from neurorl.data.columns import numbers_of
+from neurorl.data.labels import option_labels, sorted_labels
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer
-from neurorl.schema.columns import numbers_of
-from neurorl.schema.labels import option_labels, sorted_labels
-from neurorl.schema.messages import listing, require_count, rows_of, source_of
 
 TICK, LONGEST_DELAY = 0.5, 60.0  # seconds
 FREE_ODOR = 2

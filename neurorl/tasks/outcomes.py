@@ -28,7 +28,7 @@ class Outcomes(NamedTuple):
     def of(cls, lists: Iterable[Iterable[Sequence[Outcome]]]) -> "Outcomes":
         """From `lists[state][action]`. A next state may recur within a list."""
         rows = [list(row) for row in lists]
-        width = max(len(found) for row in rows for found in row)
+        width = max(len(possible) for row in rows for possible in row)
         padded = [[[*x, *[(0.0, END, 0.0)] * (width - len(x))] for x in row] for row in rows]
         chance, next_state, reward = np.moveaxis(np.array(padded, float), -1, 0).copy()
         return cls(chance, next_state.astype(np.int64), reward)

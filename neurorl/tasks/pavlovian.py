@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import Label, require_count, require_known, rows_of
+from neurorl.data.columns import numbers_of
+from neurorl.data.labels import codes_of, few_labels
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer, uniform
-from neurorl.schema.columns import numbers_of
-from neurorl.schema.labels import codes_of, few_labels
-from neurorl.schema.messages import require_count, require_known, rows_of
 from neurorl.tasks.schedules import as_probabilities
 
 ON_CUE, ON_WAIT, ON_OUTCOME = range(3)
@@ -71,7 +71,7 @@ class Pavlovian(Task):
         self.given_delay, delays = delay, _by_kind("delay", delay, [*labels, None])
         self._arrange(labels, delays, delays.max(), reads_delay=False)
 
-    def _schedule(self, labels: list[Any], plan: list[Phase], magnitude: float | Phase) -> None:
+    def _schedule(self, labels: list[Label], plan: list[Phase], magnitude: float | Phase) -> None:
         # Arrays over kinds of trial end with the uncued kind, whose code is -1.
         kinds, plan = [*labels, None], [_with_one_name_for_none(phase) for phase in plan]
         codes = {cue: k for k, cue in enumerate(labels)} | {None: -1}
@@ -81,7 +81,7 @@ class Pavlovian(Task):
         self.magnitudes = _by_kind("magnitude", magnitude, kinds)
 
     def _arrange(
-        self, labels: list[Any], delays: np.ndarray, longest: float, reads_delay: bool
+        self, labels: list[Label], delays: np.ndarray, longest: float, reads_delay: bool
     ) -> None:
         n_ticks = max(_ticks(longest, self.tick) + 1, _ticks(self.duration, self.tick))
         if delays.min() < 0 or n_ticks > MOST_TICKS:
@@ -111,16 +111,19 @@ class Pavlovian(Task):
         delays = _by_kind("delay", self.given_delay, [*labels, None], strict=False)
         longest = delays.max()
         if "delay" in trials.columns:
-            found = numbers_of(trials["delay"])
-            if (found < 0).any():
+            given_delays = numbers_of(trials["delay"])
+            if (given_delays < 0).any():
                 raise ValueError(
-                    f"Column 'delay' is negative in {rows_of(trials, found < 0)}. Give the seconds "
-                    "from cue to outcome, or leave the cell empty where reward was omitted."
+                    f"Column 'delay' is negative in {rows_of(trials, given_delays < 0)}. Give "
+                    "the seconds from cue to outcome, or leave the cell empty where reward was "
+                    "omitted."
                 )
-            medians = pd.Series(found).groupby(codes_of(trials["cue"], labels)).median().dropna()
+            medians = (
+                pd.Series(given_delays).groupby(codes_of(trials["cue"], labels)).median().dropna()
+            )
             delays[:] = medians.median() if len(medians) else delays
             delays[medians.index] = medians
-            longest = np.nanmax(found, initial=delays.max())
+            longest = np.nanmax(given_delays, initial=delays.max())
         task = copy.copy(self)
         task.ends = self.ends[:0]  # if it is simulated, it pays as the table did, in one phase
         task._schedule(labels, *_payoffs(trials, labels))
@@ -129,8 +132,8 @@ class Pavlovian(Task):
 
     def variables(self) -> dict[str, Any]:
         names = "ends", "chances", "kinds", "n_kinds", "magnitudes", "delays", "first_features"
-        found = {name: getattr(self, name) for name in (*names, "tick", "reads_delay")}
-        return found | {"n_ticks": len(self.states), "due": np.zeros(1, int)}
+        arrays = {name: getattr(self, name) for name in (*names, "tick", "reads_delay")}
+        return arrays | {"n_ticks": len(self.states), "due": np.zeros(1, int)}
 
     @staticmethod
     def begin(t: Variables, trial: Trial) -> int:
@@ -160,7 +163,7 @@ class Pavlovian(Task):
         return elapsed if elapsed < t.n_ticks else END, 0.0, ON_WAIT if elapsed else ON_CUE
 
 
-def _payoffs(trials: pd.DataFrame, labels: list[Any]) -> tuple[list[Phase], Phase]:
+def _payoffs(trials: pd.DataFrame, labels: list[Label]) -> tuple[list[Phase], Phase]:
     """How often each kind of trial in a table is rewarded, and with how much."""
     rewards = pd.Series(numbers_of(trials["reward"])).groupby(codes_of(trials["cue"], labels))
     paid = {[*labels, None][code]: (x[x != 0].dropna(), len(x)) for code, x in rewards}
@@ -176,18 +179,20 @@ def _parts(label: Any) -> list[str]:
     return sorted({part.strip() for part in str(label).split(TOGETHER)})
 
 
-def _by_kind(name: str, given: float | Phase, kinds: list[Any], strict: bool = True) -> np.ndarray:
+def _by_kind(
+    name: str, given: float | Phase, kinds: list[Label], strict: bool = True
+) -> np.ndarray:
     """A number for each kind of trial: 1 for those that a mapping leaves out."""
     if isinstance(given, Mapping):
         named = _with_one_name_for_none(given)
         for cue in named if strict else ():
             require_known(f"cue in {name}", cue, kinds)
-        found = np.array([named.get(cue, 1.0) for cue in kinds], float)
+        per_kind = np.array([named.get(cue, 1.0) for cue in kinds], float)
     else:
-        found = np.full(len(kinds), float(given))
-    if not np.isfinite(found).all():
+        per_kind = np.full(len(kinds), float(given))
+    if not np.isfinite(per_kind).all():
         raise ValueError(f"{name} must be finite; got {given}.")
-    return found
+    return per_kind
 
 
 def _with_one_name_for_none(numbers: Phase) -> dict[Any, float]:

@@ -4,9 +4,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import require_count
 from neurorl.engine import Column, Response, Task, Trial, Variables, integer, normal, uniform
-from neurorl.engine.modules import ModularTask
-from neurorl.schema.messages import require_count
+from neurorl.engine.task import ModularTask
 from neurorl.tasks.predator_prey_table import LARGEST_GRID, fitted_to_table
 from neurorl.tasks.schedules import as_probabilities
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl.schema.columns import numbers_of, require_column, require_filled
-from neurorl.schema.labels import sorted_labels
-from neurorl.schema.messages import listing, rows_of, source_of
-from neurorl.schema.order import changes, opens_trial
+from neurorl._checks import listing, rows_of, source_of
+from neurorl.data.columns import numbers_of, require_column, require_filled
+from neurorl.data.labels import sorted_labels
+from neurorl.data.order import changes, opens_trial
 
 LARGEST_GRID = 200
 

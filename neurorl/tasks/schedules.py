@@ -8,10 +8,10 @@ from neurorl.engine import normal
 
 
 def as_probabilities(name: str, given: Any) -> np.ndarray:
-    found = np.asarray(given, float)
-    if not ((found >= 0) & (found <= 1)).all():
+    probabilities = np.asarray(given, float)
+    if not ((probabilities >= 0) & (probabilities <= 1)).all():
         raise ValueError(f"{name} must lie between 0 and 1; got {given}.")
-    return found
+    return probabilities
 
 
 def drift(rng: np.ndarray, chances: np.ndarray, sd: float, low: float, high: float) -> None:

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurorl.tasks.episodic import check_size
 from neurorl.tasks.outcomes import Outcomes
@@ -24,13 +24,13 @@ class Slippery(Tabular):
         start: int,
         move: Callable[[int, str], tuple[int, float]],
         slips: Mapping[str, Sequence[str]],
-        slip: Any,
+        slip: ArrayLike,
         max_steps: int,
     ) -> None:
         check_size(n_states)
         bounds = as_probabilities("slip", slip)
         if bounds.shape not in [(), (2,)]:
-            raise ValueError(f"slip must be a probability, or [low, high]; got {slip}.")
+            raise ValueError(f"slip must be a probability, or [low, high]; got {slip!r}.")
         ways = [[action, *(others if bounds.any() else ())] for action, others in slips.items()]
         outcomes = Outcomes.of(
             [[(0.0, *move(state, way)) for way in row] for row in ways] for state in range(n_states)

@@ -3,9 +3,9 @@ from collections.abc import Callable
 from typing import Any
 
 from neurorl.engine import END, Response, Trial, Variables, integer
-from neurorl.engine.callback import Answer, Callback, call_python
+from neurorl.engine._numba.callback import Answer, Callback, call_python
+from neurorl.tasks.binning import Binning
 from neurorl.tasks.episodic import Episodic
-from neurorl.tasks.observations import Binning
 
 
 class Stepped(Episodic):

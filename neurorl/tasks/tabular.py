@@ -3,9 +3,9 @@ from typing import Any
 
 import numpy as np
 
+from neurorl._checks import Label, require_count
 from neurorl.engine import END, Response, Trial, Variables, uniform
-from neurorl.engine.compiler import unchecked
-from neurorl.schema.messages import require_count
+from neurorl.engine._numba.compiler import unchecked
 from neurorl.tasks.episodic import Episodic
 from neurorl.tasks.outcomes import Outcomes, Solution, value_iteration
 
@@ -22,7 +22,7 @@ class Tabular(Episodic):
         self,
         outcomes: Outcomes,
         start: np.ndarray,
-        actions: Sequence[Any],
+        actions: Sequence[Label],
         max_steps: int,
         other_chances: np.ndarray | None = None,
     ) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurorl.data.labels import codes_of, option_labels
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, uniform
-from neurorl.schema.labels import codes_of, option_labels
 from neurorl.tasks.schedules import as_probabilities, drift
 
 START, FIRST_STAGE, SECOND_STAGE = range(3)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from neurorl.data.order import changes
 from neurorl.engine import END, Column, Response, Task, Trial, Variables, integer
 from neurorl.engine.tape import FREE, RESTART, Tape
-from neurorl.schema.order import changes
 
 _DONORS = 6  # fewer would repeat outcomes, and more would blur reversals
 
@@ -36,7 +36,7 @@ class Yoked(Task):
     def transitions(self) -> np.ndarray:
         return self._like.transitions()
 
-    def stretches(self) -> np.ndarray:
+    def trials_between_restarts(self) -> np.ndarray:
         """The number of trials between one restart of learning and the next."""
         restarts = self._tape.has(RESTART)[self._tape.first_steps()]
         return np.diff(np.flatnonzero(restarts), append=len(restarts))
@@ -61,7 +61,8 @@ class Yoked(Task):
             **{name: getattr(tape, name) for name in ("action", "reward", "event", "row")},
             "imposed": np.append(np.where(tape.has(FREE), -1, tape.action.astype(int)), -1),
             "first_step": first,
-            "first_trial": np.cumsum(self.stretches()) - self.stretches(),
+            "first_trial": np.cumsum(self.trials_between_restarts())
+            - self.trials_between_restarts(),
             "donors": keys % n,
             "first_donor": start,
             "n_donors": stop - start,

@@ -13,10 +13,10 @@ from numpy.testing import assert_allclose
 from scipy.stats import chisquare
 
 import neurorl as nrl
+from neurorl.data.dataset import make_dataset
 from neurorl.engine.agent import Agent
 from neurorl.engine.fingerprint import Fingerprint
 from neurorl.engine.model import Model
-from neurorl.tasks.dataset import make_dataset
 
 TRIALS = pd.DataFrame({"choice": [0, 1, 0, 0], "reward": [1.0, 0.5, 2.0, 0.25]})
 

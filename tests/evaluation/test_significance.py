@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -146,3 +147,9 @@ def test_adastop_can_give_up_early_and_refuses_misuse():
         test.update({"a": range(5), "b": range(5)})
     with pytest.raises(ValueError, match="no result could be significant"):
         ev.AdaStop("ab", n=2, interims=1)
+
+
+def test_an_adjustment_leaves_its_column_as_it_was():
+    table = pd.DataFrame({"p": [0.01, 0.6]})
+    assert ev.holm(table["p"]).tolist() == [0.02, 0.6]
+    assert table["p"].tolist() == [0.01, 0.6]

@@ -11,7 +11,7 @@ from joblib import parallel_config
 from pandas.testing import assert_frame_equal
 
 import neurorl as nrl
-from neurorl.experiments import job
+from neurorl.experiments import running
 from neurorl.experiments.store import Store
 
 
@@ -66,7 +66,7 @@ def test_a_users_rule_gives_the_same_runs_though_a_worker_is_lost(client, small,
     small["learners"] = {"mine": {"learner": rule, "alpha": {"low": 0.1, "high": 0.9}}}
     small["tasks"]["lake"] = {"task": "gym", "env": "FrozenLake-v1", "stepped": True, "steps": 40}
     small |= {"runs": 40, "points": 1, "tuning": {"method": "random", "trials": 2, "runs": 1}}
-    monkeypatch.setattr(job, "_MOST_RUNS_IN_A_BATCH", 2)
+    monkeypatch.setattr(running, "_MOST_RUNS_IN_A_BATCH", 2)
     expected = nrl.run_experiment(small, n_jobs=1).runs
     with parallel_config(backend="threading"):  # a stepped task would start processes
         assert_frame_equal(nrl.run_experiment(small, n_jobs=2).runs, expected, check_exact=True)

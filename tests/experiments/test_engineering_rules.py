@@ -153,9 +153,18 @@ def test_the_apprentice_learns_the_best_action_and_its_value():
         nrl.fit(trials, "expert_iteration", task=task)
 
 
-@pytest.mark.parametrize("name", ["dyna_q", "a2c"])
-def test_planted_parameters_are_recovered_in_a_maze(name):
-    truth = {"alpha": 0.3, "gamma": 0.9} | ({"eta": 0.8} if name == "a2c" else {"beta": 2.0})
+def test_a_fit_does_not_know_what_dyna_imagined_and_says_so():
+    truth = {"alpha": 0.3, "gamma": 0.9, "beta": 2.0}
+    trials = nrl.simulate(TASK, "dyna_q", truth, n_sessions=8, n_trials=60, rng=0).trials
+    found = nrl.fit(trials, "dyna_q", task=TASK, rng=0).table.iloc[0]
+    assert "random numbers" in found["note"] and found.filter(like="_se").isna().all()
+    at_optimum = nrl.replay(trials, "dyna_q", found, task=TASK)["log_p"].sum()
+    assert found["loglik"] == pytest.approx(at_optimum)
+    assert at_optimum >= nrl.replay(trials, "dyna_q", truth, task=TASK)["log_p"].sum()
+
+
+def test_planted_parameters_are_recovered_in_a_maze():
+    name, truth = "a2c", {"alpha": 0.3, "gamma": 0.9, "eta": 0.8}
     trials = nrl.simulate(TASK, name, truth, n_sessions=8, n_trials=60, rng=0).trials
     found = nrl.fit(trials, name, task=TASK, rng=0).table.iloc[0]
     for key, planted in truth.items():

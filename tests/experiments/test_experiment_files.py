@@ -10,9 +10,9 @@ from pandas.testing import assert_frame_equal
 
 import neurorl as nrl
 from neurorl.engine.catalogue import catalogue
-from neurorl.experiments import job
+from neurorl.experiments import running
 from neurorl.experiments.experiment import read_experiment
-from neurorl.experiments.identity import identity
+from neurorl.experiments.identity import parts
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "tasks").glob("*.toml"))
 FILE = """\
@@ -128,8 +128,8 @@ def test_the_command_writes_tables_and_a_report_and_keeps_experiments_apart(tmp_
 def test_an_interrupted_experiment_resumes_to_the_same_numbers(small, tmp_path, monkeypatch):
     small["learners"]["sarsa"]["alpha"] = {"low": 0.01, "high": 1.0}
     small |= {"tuning": {"method": "bayesian", "trials": 6, "runs": 2}}
-    monkeypatch.setattr(job, "_MOST_RUNS_IN_A_BATCH", 2)
-    whole, done, perform = nrl.run_experiment(small), [], job.Job.perform
+    monkeypatch.setattr(running, "_MOST_RUNS_IN_A_BATCH", 2)
+    whole, done, perform = nrl.run_experiment(small), [], running.Job.perform
 
     def until_interrupted(batch):
         done.append(batch.key)
@@ -137,7 +137,7 @@ def test_an_interrupted_experiment_resumes_to_the_same_numbers(small, tmp_path, 
             raise KeyboardInterrupt
         return perform(batch)
 
-    monkeypatch.setattr(job.Job, "perform", until_interrupted)
+    monkeypatch.setattr(running.Job, "perform", until_interrupted)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             nrl.run_experiment(small, progress=tmp_path)
@@ -161,11 +161,11 @@ def test_edited_code_or_arrays_count_as_a_change(small, rule, tmp_path):
     source = tmp_path / "mine.py"
     source.write_text(source.read_text().replace("0.01", "0.02"))
     stored = json.loads((tmp_path / "kept" / "experiment.json").read_text())
-    assert stored["format"] == 1
-    assert identity(read_experiment(small))["learners.mine"] != stored["parts"]["learners.mine"]
+    assert stored["format"] == 2
+    assert parts(read_experiment(small))["learners.mine"] != stored["parts"]["learners.mine"]
 
 
-@pytest.mark.parametrize(("record", "message"), [('{"format": 2}', "later"), ("[", "damaged")])
+@pytest.mark.parametrize(("record", "message"), [('{"format": 3}', "later"), ("[", "damaged")])
 def test_progress_that_cannot_be_trusted_is_refused(record, message, small, tmp_path):
     (tmp_path / "experiment.json").write_text(record)
     with pytest.raises(ValueError, match=message):

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import neurorl as nrl
-from neurorl.experiments import job
+from neurorl.experiments import running
 
 EXPLORING = {"alpha": 0.5, "epsilon": 0.1}
 
@@ -77,7 +77,7 @@ def test_evaluation_meets_the_slip_that_training_drew(small):
 def test_a_run_owes_nothing_to_its_batch_its_rivals_or_the_workers(small, monkeypatch):
     small["learners"]["sarsa"] |= {"stickiness": 0.5, "lam": 0.5}
     together = nrl.run_experiment(small).runs
-    monkeypatch.setattr(job, "_MOST_RUNS_IN_A_BATCH", 1)
+    monkeypatch.setattr(running, "_MOST_RUNS_IN_A_BATCH", 1)
     assert_frame_equal(together, nrl.run_experiment(small, n_jobs=2).runs)
     alone = nrl.run_experiment(
         small | {"runs": 3, "learners": {"sarsa": small["learners"]["sarsa"]}}

@@ -6,8 +6,8 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import neurorl as nrl
-from neurorl.experiments.job import Job
 from neurorl.experiments.ranges import Range
+from neurorl.experiments.running import Job
 
 ALPHA = {"low": 0.001, "high": 1.0, "scale": "log"}
 EPSILON = {"low": 0.0, "high": 1.0}
@@ -34,7 +34,7 @@ def test_tuning_is_equal_starts_where_told_and_scores_on_fresh_seeds(method, ran
     seeds, perform = {}, Job.perform
 
     def spy(job):
-        seeds.setdefault((job.purpose[0], job.entrant.name), []).extend(map(job.seeds, job.runs))
+        seeds.setdefault((job.purpose[0], job.algorithm.name), []).extend(map(job.seeds, job.runs))
         return perform(job)
 
     monkeypatch.setattr(Job, "perform", spy)

@@ -141,7 +141,7 @@ def test_a_dead_channel_is_named_and_the_baseline_needs_no_caution():
 
 
 def test_a_misspelt_option_is_named():
-    with pytest.raises(ValueError, match="Did you mean 'signals'"):
+    with pytest.raises(TypeError, match="'signal'"):
         nrl.cross_validate(recorded(), "sarsa", signal=OUTCOME)
 
 

@@ -70,7 +70,7 @@ def test_other_formats_give_the_clean_table(tmp_path):
     TABLE.to_parquet(tmp_path / "x.parquet")
     TABLE.to_csv(tmp_path / "x.csv.gz", index=False)
     fields = {
-        k: x.fillna("").to_numpy(object) if x.dtype == "str" else x.to_numpy()
+        k: x.fillna("").to_numpy(object) if x.dtype.kind == "O" else x.to_numpy()
         for k, x in TABLE.items()
     }
     savemat(tmp_path / "x.mat", {"data": fields, "notes": {"rig": 3}})

@@ -1,9 +1,11 @@
 """The published patterns hold in the very numbers that the figure scripts draw."""
 
 import importlib
+import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -85,7 +87,11 @@ def test_rothkopf_shares_are_found_where_identifiable_and_raise_the_return(measu
     assert abs(late["Flat Q"] - late["Random"]) < 0.03
 
 
-def test_the_stored_scores_tell_credit_rules_apart_from_1250_steps(measure):
+def test_the_stored_scores_are_reproduced_and_tell_credit_rules_apart_from_1250_steps(measure):
+    benchmark = runpy.run_path(str(FIGURES.parent / "benchmarks" / "credit_recovery.py"))
+    stored = pd.read_csv(FIGURES / "credit_recovery.csv", index_col=["steps", "subject"]).loc[1250]
+    remade = benchmark["scores"](1250, n_scored=4)
+    assert_allclose(remade, stored[remade.columns][:4], atol=1e-5)
     share = measure("credit_recovery")["power"]["share"].unstack()
     assert (share.loc[1250:] >= 0.9).all(axis=None) and (share.loc[500] < 0.9).all()
 

@@ -43,7 +43,7 @@ def compare(
 ) -> None:
     """Compare algorithms or models from a table of scores."""
 
-    from neurorl.api.compare import compare as compare_scores
+    from neurorl.analysis.comparison import compare as compare_scores
     from neurorl.io.output import results_folder
     from neurorl.io.provenance import write_run
     from neurorl.io.scores import read_reference, read_scores

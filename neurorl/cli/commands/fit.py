@@ -52,8 +52,8 @@ def fit(
 ) -> None:
     """Find which learning rule the choices and the signals follow."""
     from neurorl import learners, tasks
-    from neurorl.api.study import LEARNERS, READOUTS
     from neurorl.cli.analysing import analyse_and_write
+    from neurorl.fitting.study import LEARNERS, READOUTS
     from neurorl.io.trials import find_files, load_trials
 
     sizes = {name: n for name, n in {"n_arms": arms, "n_states": states}.items() if n is not None}

@@ -18,7 +18,7 @@ def simulate(
     scheduler: Scheduler = None,
 ) -> None:
     """Run learners on tasks over many seeds, and compare them."""
-    from neurorl.api.experiment import run_experiment
+    from neurorl.analysis.experiment import run_experiment
     from neurorl.io.output import results_folder
     from neurorl.io.provenance import write_run
     from neurorl.report.experiment import write_experiment
@@ -35,6 +35,6 @@ def simulate(
     inputs = [experiment] if experiment.is_file() and experiment.read_bytes() == as_read else []
     with results_folder(out, inputs) as folder:
         write_experiment(result, folder, title=experiment.stem)
-        options = {"command": "simulate", **result.experiment.design.model_dump()}
+        options = {"command": "simulate", **result.experiment.config.model_dump()}
         write_run(folder / "run.json", options, inputs)
     print(f"\nThe report is {out / 'report.html'}, beside the tables.")

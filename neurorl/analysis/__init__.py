@@ -1,0 +1,1 @@
+"""The questions that users ask. Each public call shares a file with its result."""

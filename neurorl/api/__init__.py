@@ -1,1 +1,0 @@
-"""The public calls, and the result objects that they return."""

@@ -1,0 +1,1 @@
+"""What tables mean: columns, labels, order, and their passage to steps and back."""

@@ -1,0 +1,1 @@
+"""Every use of numba's internals. Nothing here knows about learning."""

@@ -1,0 +1,169 @@
+"""One run: a learner in training, its evaluation on a frozen copy, and the result."""
+
+import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from neurorl.engine.agent import Agent
+from neurorl.engine.environment import Environment
+from neurorl.engine.model import Model
+from neurorl.engine.rollout import Rollout
+from neurorl.experiments.algorithm import Values
+from neurorl.experiments.config import ExperimentConfig
+from neurorl.experiments.seeds import Seeds
+
+DIVERGED = 1e50  # no reward explains a value of this size
+_LONGEST_CHUNK = 2**20  # of play between tallies, which bounds the memory for returns
+
+
+def curve_points(budget: int, n_points: int) -> np.ndarray:
+    """Where along the budget a curve's points are."""
+    return np.arange(1, n_points + 1) * budget // n_points
+
+
+class Trainer:
+    """Reusable: `restart` begins a run that owes nothing to the one before."""
+
+    def __init__(self, model: Model, config: ExperimentConfig, budget: int, n_points: int) -> None:
+        self.model, self.config, self.budget = model, config, budget
+        self.agent = Agent(model)
+        self.rollout = Rollout(self.agent)
+        self.points = curve_points(budget, n_points)
+        self.totals, self.counts = np.zeros((2, n_points))  # of the episodes up to each point
+
+    def restart(self, values: Values, seeds: Seeds, member: int = 0) -> None:
+        self.set(values)
+        self.seeds, self.spent, self._steps_before = seeds, 0, self.rollout.n_steps
+        self.totals[:] = self.counts[:] = 0
+        self.rollout.seed(*seeds.streams("training", member))
+        self.rollout.new_session()
+
+    def set(self, values: Values) -> None:
+        self.values = values
+        self.agent.set(values)
+
+    @property
+    def n_steps(self) -> int:
+        return self.rollout.n_steps - self._steps_before
+
+    def train(self, until: int) -> float:
+        """Spend the budget up to `until`, and give the mean return of the episodes on the way.
+
+        The episode in progress is finished first, unless the whole budget ends within it. So
+        pausing never changes what is learnt.
+        """
+        total, count = self.totals.sum(), self.counts.sum()
+        while self.spent < until:
+            chunk = min(until - self.spent, _LONGEST_CHUNK)
+            if self.config.unit == "steps":
+                self.rollout.play(n_steps=self.budget - self.spent, until=chunk)
+                returns, lengths = self.rollout.take_episodes()
+                ends, self.spent = self.spent + lengths.cumsum(), self.n_steps
+            else:
+                self.rollout.play(n_trials=chunk)
+                returns, _ = self.rollout.take_episodes()
+                ends, self.spent = self.spent + np.arange(1, chunk + 1), self.spent + chunk
+            point = np.searchsorted(self.points, ends)
+            self.totals += np.bincount(point, returns, len(self.points))
+            self.counts += np.bincount(point, None, len(self.points))
+        count = self.counts.sum() - count
+        return (self.totals.sum() - total) / count if count else np.nan
+
+    @cached_property
+    def _evaluation_rollout(self) -> Rollout:
+        model = self.model
+        if self._evaluated_greedily:
+            learner = copy.copy(model.learner)
+            learner.policy = "greedy"
+            model = replace(model, learner=learner, given=model.given | {"epsilon": 0.0})
+        return Rollout(Agent(model))
+
+    @property
+    def _evaluated_greedily(self) -> bool:
+        return self.config.evaluation.policy == "greedy" and self.model.learner.has_policy
+
+    def evaluate(self) -> float:
+        """Score a copy of the learner in a copy of the task as it stands."""
+        options = self.config.evaluation
+        if not options.episodes:
+            return np.nan
+        rollout, agent = self._evaluation_rollout, self._evaluation_rollout.agent
+        if options.measure == "rpe":
+            rollout = Rollout(agent, keep_trials=options.episodes)
+        task_seed, choice_seed, rule_seed = self.seeds.streams("evaluation")
+        rollout.seed(task_seed, choice_seed)
+        rollout.new_session(restart=False)
+        agent.set({**self.values, **({"epsilon": 0.0} if self._evaluated_greedily else {})})
+        copy_memory(self.agent, agent)
+        agent.memory["rng"][0] = rule_seed
+        agent.run["now"]["last_choice"] = self.agent.run["now"]["last_choice"]
+        _copy_task(self.rollout.environment, rollout.environment)
+        # A rule gives its errors only as it learns.
+        rollout.play(n_trials=options.episodes, learn=options.measure == "rpe")
+        if options.measure == "rpe":
+            with np.errstate(over="ignore"):
+                return -np.sqrt(np.mean(rollout.played().outputs["rpe"] ** 2))
+        return rollout.take_episodes()[0].mean()
+
+    def has_diverged(self) -> bool:
+        layout = self.agent.layout
+        return bool(
+            (~(abs(layout.tables) < DIVERGED) & (abs(layout.initial_tables) < DIVERGED)).any()
+        )
+
+
+def copy_memory(source: Agent, target: Agent) -> None:
+    """All of a rule's arrays, but not its random stream."""
+    for name in source.model.learner.arrays:
+        target.memory[name][...] = source.memory[name]
+
+
+def _copy_task(source: Environment, target: Environment) -> None:
+    """Its hidden variables, such as drifting probabilities, but not its random stream."""
+    for name, _, (_, n_axes) in source.t.schema:
+        if n_axes and name != "rng":
+            target.t[name][...] = source.t[name]
+    target.now["trial"] = source.now["trial"]
+
+
+class RunResult(NamedTuple):
+    """Of one run; or of several, with one more axis in front."""
+
+    training: np.ndarray  # the mean return of all training episodes
+    evaluation: np.ndarray  # after training
+    diverged: np.ndarray
+    n_steps: np.ndarray
+    curve: np.ndarray  # at each point, of the kind that is scored
+    values: np.ndarray  # ranges x points for a population, else ranges x 1
+
+    @classmethod
+    def of(
+        cls,
+        members: list[Trainer],
+        best: Trainer,
+        evaluations: list[float],
+        values: list[list[float]],
+    ) -> "RunResult":
+        """`evaluations` holds the best member's evaluation at each point before the last."""
+        totals, counts = np.sum([(x.totals, x.counts) for x in members], axis=0)
+        final, (filled,) = best.evaluate(), np.nonzero(counts)
+        if best.config.score == "evaluation":
+            curve = np.array([*evaluations, final])
+        else:
+            # Where no episode ended, the one in progress stands in.
+            source = filled[np.searchsorted(filled[:-1], np.arange(len(best.points)))]
+            curve = totals[source] / counts[source]
+        training = totals.sum() / counts.sum() if len(filled) else np.nan
+        fields = training, final, best.has_diverged(), sum(x.n_steps for x in members), curve
+        return cls._make(map(np.asarray, (*fields, np.transpose(values))))
+
+    @classmethod
+    def stack(cls, runs: list["RunResult"]) -> "RunResult":
+        return cls._make(map(np.array, zip(*runs, strict=True)))
+
+    @classmethod
+    def join(cls, batches: list["RunResult"]) -> "RunResult":
+        return cls._make(map(np.concatenate, zip(*batches, strict=True)))

@@ -1,0 +1,211 @@
+"""Score candidates on data that no part of their fit has seen."""
+
+import copy
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from neurorl import tasks
+from neurorl._checks import Seed, as_names, listing, parallel_map, require_count
+from neurorl.data.order import changes
+from neurorl.data.subjects import Subject
+from neurorl.engine.catalogue import named_subclasses
+from neurorl.engine.tape import ENDS
+from neurorl.fitting import rivals as rivals_package
+from neurorl.fitting.candidates import (
+    Candidate,
+    LearnerCandidate,
+    Score,
+    SignalRegression,
+    UniformChoice,
+)
+from neurorl.fitting.fit import model_name
+from neurorl.fitting.parameter_map import Distribution
+from neurorl.fitting.study import LEARNERS, READOUTS, Bounds, FitOptions, Learners, Study
+from neurorl.observations.choices import CHOICES
+from neurorl.observations.segments import segments_for
+from neurorl.observations.signal import N_FADING
+
+MAX_FOLDS = 10_000
+_COLUMNS = ["model", "subject", "target", "score", "n", "r2", "learner", "readout"]
+
+
+def cross_validate(
+    trials: pd.DataFrame,
+    learners: Learners = LEARNERS,
+    *,
+    readout: str | Sequence[str] = READOUTS,
+    rivals: Sequence[type[Candidate]] = (),
+    n_folds: int = 5,
+    task: tasks.TaskLike = "bandit",
+    free: Sequence[str] = (),
+    fixed: Mapping[str, float] | None = None,
+    bounds: Bounds | None = None,
+    priors: Mapping[str, Distribution] | None = None,
+    signals: Mapping[str, str] | None = None,
+    fit_to: str = "both",
+    sign: str = "positive",
+    covariates: Sequence[str] = (),
+    scored: str | None = None,
+    carry_over: bool = False,
+    n_starts: int | None = None,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+) -> pd.DataFrame:
+    """Score each learner on held-out data, beside rivals that have no learner.
+
+    A score is the log-likelihood per observation above a baseline: uniform choice, or the nuisance
+    terms alone. Every fold refits everything.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        A row for each trial, as `read_trials` gives.
+    learners : list or dict
+        Several learners, or `{name: learner}`. An option that names a parameter applies to the
+        learners that have it.
+    readout : str or list
+        Each learner is scored on the signals with each of these.
+    rivals : list
+        Subclasses of `Candidate` that compete beside the built-in ones.
+    n_folds : int
+        How many parts each subject's data are held out in.
+    task, free, fixed, bounds, priors, signals, fit_to
+        As in `fit`.
+    sign, covariates, scored, carry_over, n_starts, n_jobs, rng
+        As in `fit`.
+
+    Returns
+    -------
+    DataFrame
+        `model, subject, target, score, n, r2`, and the model's `learner` and `readout`.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> scores = nrl.cross_validate(sim.trials, "sarsa")
+    >>> list(scores["model"].unique())
+    ['sarsa', 'state']
+    """
+    study = Study(trials, learners, FitOptions.among(locals()))
+    return score_study(study, readout, rivals, n_folds)
+
+
+def score_study(
+    study: Study,
+    readouts: str | Sequence[str],
+    rivals: Sequence[type[Candidate]] = (),
+    n_folds: int = 5,
+) -> pd.DataFrame:
+    """Every learner with every readout, beside the rivals."""
+    signals, choosers = list(study.signals), study.choosers()
+    readouts = as_names(readouts) if signals else []
+    if signals and not readouts:
+        raise ValueError("Name at least one readout.")
+    candidates: list[Candidate] = [
+        LearnerCandidate(name, name, study.spec(name), [CHOICES]) for name in choosers
+    ]
+    candidates += [
+        LearnerCandidate(model_name(name, readout), name, study.spec(name, readout), signals)
+        for name in study.models
+        for readout in readouts
+    ]
+    targets = {CHOICES: [CHOICES] if choosers else [], "signals": signals}
+    for kind in [*named_subclasses(rivals_package.__name__, Candidate), *rivals]:
+        if kind.name in study.models:
+            raise ValueError(f"A rival is called {kind.name!r}. Give the learner another name.")
+        rival = kind(targets[kind.explains])
+        rival.name = kind.name or kind.__name__
+        if isinstance(rival, SignalRegression) and study.options.sign == "any":
+            rival.signed = False
+        candidates.append(rival)
+    scores = held_out_scores(study, candidates, require_count("n_folds", n_folds, 2, MAX_FOLDS))
+    if scores.empty:
+        raise ValueError("No subject has enough scored trials to hold some of them out.")
+    for target in [*targets[CHOICES], *signals]:
+        present = set(scores.loc[scores["target"] == target, "subject"])
+        if absent := [label for label in study.data.subjects if label not in present]:
+            message = f"There is too little to score on {target!r} for subject {listing(absent)}."
+            warnings.warn(message, stacklevel=3)
+    return scores
+
+
+def held_out_scores(
+    study: Study, candidates: Sequence[Candidate], n_folds: int = 5
+) -> pd.DataFrame:
+    """A row for each candidate, subject and target."""
+    session = study.data.session
+    jobs = [assign_folds(x, session[x.tape.row], n_folds) for x in study.subjects]
+    work = partial(_score_batch, candidates, list(study.signals))
+    parts = parallel_map(work, jobs, study.options.n_jobs, "Cross-validating")
+    order = [CHOICES, *study.signals]
+    rows = sorted((row for part in parts for row in part), key=lambda row: order.index(row[2]))
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def assign_folds(subject: Subject, session: np.ndarray, n_folds: int) -> tuple[Subject, np.ndarray]:
+    """The subject with its signals cut to suit the folds, and the fold of each of its steps.
+
+    Whole sessions are dealt to the folds in turn. If that leaves all the choices, or all of a
+    signal, in one fold, every session is cut into contiguous blocks instead, each with a drift and
+    a scale of its own.
+    """
+    block = np.cumsum(changes(session)) - 1
+    targets = [np.flatnonzero(subject.counted), *(x.step for x in subject.observed.values())]
+    if any(len(steps) and np.ptp(block[steps] % n_folds) == 0 for steps in targets):
+        trial, n_trials = subject.tape.trial_of_step(), np.bincount(block[subject.tape.has(ENDS)])
+        within = trial - (np.cumsum(n_trials) - n_trials)[block]
+        block = block * n_folds + within * n_folds // n_trials[block]
+    observed = {name: x._replace(block=block[x.step]) for name, x in subject.observed.items()}
+    return replace(subject, observed=observed, cache={}), block % n_folds
+
+
+def _score_batch(
+    candidates: Sequence[Candidate], signals: list[str], jobs: Sequence[tuple[Subject, np.ndarray]]
+) -> list[list[tuple]]:
+    own = [copy.copy(candidate) for candidate in candidates]
+    return [_score_subject(own, signals, *job) for job in jobs]
+
+
+def _score_subject(
+    candidates: Sequence[Candidate], signals: list[str], subject: Subject, fold: np.ndarray
+) -> list[tuple]:
+    baselines = {CHOICES: UniformChoice([CHOICES])} | {x: SignalRegression([x]) for x in signals}
+    totals: dict[tuple[Candidate, str], np.ndarray] = {}
+    sizes = dict.fromkeys(baselines, 0)
+    for held in np.unique(fold):
+        train, test = subject.only(fold != held), subject.only(fold == held)
+        scorable = {x: n for x in baselines if (n := _n_scorable(train, test, x))}
+        for target, n in scorable.items():
+            sizes[target] += n
+        for candidate in [*baselines.values(), *candidates]:
+            if targets := [x for x in candidate.targets if x in scorable]:
+                candidate.fit(train)
+                scores = candidate.score(test)
+                for target in targets:
+                    score = scores[target]
+                    numbers = np.array(score if isinstance(score, Score) else Score(score))
+                    totals[candidate, target] = totals.get((candidate, target), 0) + numbers
+    rows = []
+    for candidate in candidates:
+        for target in (x for x in candidate.targets if sizes[x]):
+            (loglik, rss), n = totals[candidate, target], sizes[target]
+            null_loglik, null_rss = totals[baselines[target], target]
+            score, r2 = (loglik - null_loglik) / n, 1 - rss / null_rss
+            labels = candidate.learner, candidate.readout
+            rows.append((candidate.name, subject.label, target, score, n, r2, *labels))
+    return rows
+
+
+def _n_scorable(train: Subject, test: Subject, target: str) -> int:
+    """The held-out choices or degrees of freedom; or 0 if too little is left to train on."""
+    if target == CHOICES:
+        return int(test.counted.sum()) if train.counted.any() else 0
+    signal = segments_for(train, target)
+    # The same folds must count for every model, so this asks enough for the largest.
+    needed = len(np.unique(signal.state)) + N_FADING + len(signal.covariates) + 4
+    return segments_for(test, target).dof if signal.dof > needed else 0

@@ -1,0 +1,343 @@
+"""`fit`, and the `Fit` that it returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from neurorl import tasks
+from neurorl._checks import Seed, require_count, require_known
+from neurorl._display import FEW_ROWS, Displayable
+from neurorl.data.dataset import Dataset, make_dataset
+from neurorl.data.subjects import Subject
+from neurorl.engine.agent import Agent
+from neurorl.fitting.estimates import (
+    Diagnostics,
+    fit_subjects,
+    parameter_table,
+    signal_table,
+    targets_of,
+)
+from neurorl.fitting.hierarchy import Hierarchy, fit_hierarchy
+from neurorl.fitting.likelihood import FitSpec, Likelihood
+from neurorl.fitting.parameter_map import Distribution
+from neurorl.fitting.predictive import behaviour as summarise_behaviour
+from neurorl.fitting.predictive import can_yoke, play_own_sessions
+from neurorl.fitting.study import Behaviour, Bounds, FitOptions, Study
+from neurorl.learners import LearnerLike
+from neurorl.observations.segments import segments_for
+from neurorl.simulation.replay import replay_dataset
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def fit(
+    trials: pd.DataFrame,
+    learner: LearnerLike,
+    *,
+    task: tasks.TaskLike = "bandit",
+    free: Sequence[str] = (),
+    fixed: Mapping[str, float] | None = None,
+    bounds: Bounds | None = None,
+    priors: Mapping[str, Distribution] | None = None,
+    signals: Mapping[str, str] | None = None,
+    behaviour: Behaviour | None = None,
+    readout: str = "mixture",
+    fit_to: str = "both",
+    sign: str = "positive",
+    covariates: Sequence[str] = (),
+    scored: str | None = None,
+    carry_over: bool = False,
+    hierarchical: bool = False,
+    n_starts: int | None = None,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+) -> "Fit":
+    """Fit a learner to each subject's choices, signals or both.
+
+    Without priors, this is maximum likelihood.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        A row for each trial, as `read_trials` gives.
+    learner : str or Learner
+        A name such as "sarsa", a subclass of `Learner`, or an object from `learner`.
+    task : str or Task
+        A name such as "bandit", a subclass of `Task`, or an object from `task`.
+    free : list
+        Held parameters to fit as well. With lmfit's `Parameters`, their `vary`, `min` and `max` are
+        followed.
+    fixed : dict, optional
+        Values for parameters that are not to be fitted; or lmfit's `Parameters`.
+    bounds : dict, optional
+        `{name: (low, high)}`, in place of the defaults, which scale with the rewards.
+    priors : dict, optional
+        `{name: a frozen scipy.stats distribution}`, for maximum a posteriori estimates.
+    signals : dict, optional
+        `{column: event}`. Each is regressed on the readout at its event.
+    behaviour : dict, optional
+        `{column: (kind, event)}`: further terms of the likelihood. A kind is a subclass of `Term`.
+    readout : str
+        "rpe", "value", "mixture", or one of the rule's extras.
+    fit_to : str
+        "both", "choices" or "signals".
+    sign : str
+        A single readout's gain is "positive", or has "any" sign.
+    covariates : list
+        Columns to regress out of the signals, beside drift and the previous reward.
+    scored : str, optional
+        A column whose false rows teach, but enter no score.
+    carry_over : bool
+        Keep learning from one session to the next. By default it restarts.
+    hierarchical : bool
+        Shrink the estimates toward the group, whose distribution is estimated too.
+    n_starts : int, optional
+        By default, as many as each subject's likelihood turns out to need.
+    n_jobs : int, optional
+        How many workers; -1 is all cores. Results do not depend on it.
+    rng : int or Generator
+        A seed or a NumPy generator. Equal seeds give equal results.
+
+    Returns
+    -------
+    Fit
+        The estimates and their standard errors, with a row for each subject.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> fit = nrl.fit(sim.trials, "sarsa")
+    >>> fit.free
+    ['alpha', 'beta']
+    """
+    if hierarchical and priors:
+        raise ValueError("A hierarchical fit estimates its priors. Leave out priors=.")
+    study = Study(trials, [learner], FitOptions.among(locals()))
+    (name,) = study.models
+    return fit_learner(study, name, readout if signals else None, hierarchical=hierarchical)
+
+
+def fit_learner(
+    study: Study,
+    learner: str,
+    readout: str | None = None,
+    fit_to: str | None = None,
+    hierarchical: bool = False,
+) -> "Fit":
+    """Fit one of a study's learners. Without a readout, the signals play no part."""
+    spec, subjects = study.spec(learner, readout, fit_to), study.subjects
+    hierarchy = None
+    if hierarchical:
+        fits, hierarchy = fit_hierarchy(spec, subjects, study.options.n_jobs)
+    else:
+        fits = fit_subjects(spec, subjects, study.options.n_jobs)
+    table, diagnostics = parameter_table(spec, subjects, fits)
+    if hierarchy is not None:
+        table.loc[hierarchy.used, "log_evidence"] = hierarchy.log_evidence
+    weights = signal_table(spec, subjects, fits)
+    return Fit(learner, readout, table, weights, diagnostics, spec, study.data, subjects, hierarchy)
+
+
+def model_name(learner: str, readout: str | None) -> str:
+    return f"{learner}:{readout}" if readout else learner
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Displayable):
+    """What `fit` found.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Each subject's parameters and their `_se`, the choices' `loglik`, and a `note`.
+    signals : DataFrame
+        Each subject's regression weights, in the signal's units.
+    learner, readout : str
+        The readout is None for a fit without signals.
+    diagnostics : Diagnostics
+        What the notes say, as flags.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+    >>> trials = nrl.record(sim, rng=1)
+    >>> fit = nrl.fit(trials, "sarsa", signals={"da_outcome": "outcome"})
+    >>> fit.name
+    'sarsa:mixture'
+    """
+
+    learner: str
+    readout: str | None  # None for a fit without signals
+    table: pd.DataFrame
+    signals: pd.DataFrame
+    diagnostics: Diagnostics
+    spec: FitSpec
+    data: Dataset
+    subjects: list[Subject]
+    hierarchy: Hierarchy | None = None
+    _most_printed = FEW_ROWS
+
+    @property
+    def name(self) -> str:
+        """The learner's name, with the readout if there is one: `sarsa:rpe`."""
+        return model_name(self.learner, self.readout)
+
+    @property
+    def free(self) -> list[str]:
+        """The names of the fitted parameters."""
+        return self.spec.parameters.names
+
+    def output_names(self) -> list[str]:
+        """The columns of `steps` that come from the learner."""
+        return [*Agent(self.spec.model, fitting=True).output_names, "log_p"]
+
+    def values(self) -> list[dict[str, float] | None]:
+        """Each subject's parameters, or None where the fit failed."""
+        given, free = self.spec.model.given, list(self.spec.model.free)
+        rows = self._by_subject()[free].to_numpy()
+        return [
+            None if np.isnan(row).any() else given | dict(zip(free, row, strict=True))
+            for row in rows
+        ]
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """Each subject's trials, replayed at its estimates."""
+        return replay_dataset(self.data, self.spec.model.learner, self.values())
+
+    @property
+    def params(self) -> Any:
+        """The estimates as lmfit's `Parameters`; with several subjects, {subject: Parameters}."""
+        import lmfit
+
+        by_subject = {subject: lmfit.Parameters() for subject in self.data.subjects}
+        for subject, row in self._by_subject().iterrows():
+            for name, declared in (
+                self.spec.model.parameters | self.spec.parameters.declared
+            ).items():
+                if name in row:
+                    by_subject[subject].add(name, row[name], name in self.free, *declared.valid)
+                    error = row[f"{name}_se"]
+                    by_subject[subject][name].stderr = None if np.isnan(error) else error
+        return by_subject if len(by_subject) > 1 else by_subject[self.data.subjects[0]]
+
+    def _by_subject(self) -> pd.DataFrame:
+        """In the order of the data, even if `table` has been sorted since."""
+        return self.table.set_index("subject").reindex(self.data.subjects)
+
+    def _group(self) -> Hierarchy:
+        if self.hierarchy is None:
+            raise ValueError("Only a fit with hierarchical=True has a group and evidence.")
+        return self.hierarchy
+
+    @property
+    def group(self) -> pd.DataFrame:
+        """Each parameter's `mean` and `sd` over subjects on its `scale`; and in its own units the
+        `median`, with the range from `low` to `high` that holds 95% of subjects."""
+        return self._group().table()
+
+    @property
+    def evidence(self) -> pd.DataFrame:
+        """Each subject's log evidence, its parameters integrated out, for `model_selection`."""
+        subjects = self._by_subject().index[self._group().used]
+        scores = self._group().log_evidence
+        return pd.DataFrame({"model": self.name, "subject": subjects, "score": scores})
+
+    def traces(self, signal: str) -> pd.DataFrame:
+        """A signal's `response` and the `fitted` readout, with the nuisance terms removed.
+
+        Parameters
+        ----------
+        signal : str
+            The signal's column.
+
+        Returns
+        -------
+        DataFrame
+            A row for each observation, with `subject`, `session` and `trial`.
+        """
+        terms = {term.column: term for term in self.spec.signals}
+        term = terms[require_known("signal", signal, terms)]
+        likelihood, parts = Likelihood(self.spec), []
+        for subject, values in zip(
+            self.subjects, self._by_subject()[self.free].to_numpy(), strict=True
+        ):
+            own = segments_for(subject, signal).in_own_units()
+            if len(own.step) and not np.isnan(values).any():
+                likelihood.replay(subject, values)
+                response, fitted = term.design_matrix(own, likelihood.agent).partial_fit()
+                keys = self.data.table[["subject", "session", "trial"]].iloc[
+                    subject.tape.row[own.step]
+                ]
+                parts.append(keys.assign(response=response, fitted=fitted))
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+    def simulate(self, rng: Seed = None) -> pd.DataFrame:
+        """Synthetic trials, in which the model plays each subject's own sessions by itself.
+
+        The odds that the subject faced need not be known: see `tasks.yoked`. To play a task of your
+        choosing instead, call `simulate(task, learner, fit.table)`.
+
+        Parameters
+        ----------
+        rng : int or Generator
+            A seed or a NumPy generator. Equal seeds give equal results.
+
+        Returns
+        -------
+        DataFrame
+            A table of trials like the one that was fitted.
+        """
+        learner = self.spec.model.learner
+        if not (can_yoke(self.data) and learner.has_policy):
+            raise ValueError(
+                "This needs choices, a learner with a policy, and a tabular task with a row for "
+                "each trial. Call simulate(task, learner, fit.table) instead."
+            )
+        return play_own_sessions(self.data, learner, self.values(), rng)
+
+    def check(self, n_repeats: int = 5, rng: Seed = 0) -> pd.DataFrame:
+        """Stay probabilities and learning curves of the `animals`, and of the simulated `model`.
+
+        Parameters
+        ----------
+        n_repeats : int
+            How many simulations to average.
+        rng : int or Generator
+            A seed or a NumPy generator. Equal seeds give equal results.
+
+        Returns
+        -------
+        DataFrame
+            `subject`, `measure`, `condition`, `animals` and `model`.
+        """
+        keys = ["subject", "measure", "condition"]
+        streams = np.random.default_rng(rng).spawn(
+            require_count("n_repeats", n_repeats, most=10_000)
+        )
+        made = [
+            summarise_behaviour(make_dataset(self.simulate(x), self.data.task)) for x in streams
+        ]
+        model = pd.concat(made).groupby(keys, sort=False)["value"].mean().rename("model")
+        return (
+            summarise_behaviour(self.data).rename(columns={"value": "animals"}).join(model, on=keys)
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes | np.ndarray":
+        """Each subject's estimates, with intervals of two standard errors."""
+        from neurorl.plots.parameters import plot_parameters
+
+        return plot_parameters({self.name: self.table}, self.free, ax=ax)
+
+    def _display(self) -> tuple[str, list[pd.DataFrame]]:
+        target = " and ".join(targets_of(self.spec))
+        heading = f"{self.name} on {self.data.task.name}, fitted to the {target} of each subject"
+        table = self.table.drop(columns=["aic", "converged", "n_starts", "n_agreeing"])
+        signals = [self.signals] if self.readout else []
+        group = [] if self.hierarchy is None else [self.group]
+        return heading, [table.dropna(axis=1, how="all"), *signals, *group]

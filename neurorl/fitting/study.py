@@ -1,0 +1,216 @@
+"""A table, its learners and their options, checked once for any number of fits."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from neurorl import tasks
+from neurorl._checks import Seed, as_names, listing, require_count, require_known
+from neurorl.data.dataset import make_dataset
+from neurorl.data.subjects import split_subjects
+from neurorl.engine import Learner, Task
+from neurorl.engine.learner import pass_on_cautions
+from neurorl.engine.model import Model, check_value, parameters_on
+from neurorl.fitting.likelihood import FitSpec
+from neurorl.fitting.optimiser import most_starts
+from neurorl.fitting.parameter_map import Distribution, ParameterMap
+from neurorl.learners import LearnerLike, learner
+from neurorl.observations.choices import CHOICES, Choices
+from neurorl.observations.signal import Signal
+from neurorl.observations.term import Term, term_of
+
+LEARNERS = ("sarsa", "q_learning", "actor_critic")
+READOUTS = ("rpe", "value", "mixture")
+MAX_STARTS = 100_000
+
+Learners: TypeAlias = LearnerLike | Iterable[LearnerLike] | Mapping[str, LearnerLike]
+Bounds: TypeAlias = Mapping[str, tuple[float, float]]
+Behaviour: TypeAlias = Mapping[str, tuple[str | type[Term], str]]
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The options that the fitting calls share. `fit` describes them."""
+
+    task: tasks.TaskLike = "bandit"
+    free: Sequence[str] = ()
+    fixed: Mapping[str, float] | None = None
+    bounds: Bounds | None = None
+    priors: Mapping[str, Distribution] | None = None
+    signals: Mapping[str, str] | None = None
+    behaviour: Behaviour | None = None
+    fit_to: str = "both"
+    sign: str = "positive"
+    covariates: Sequence[str] = ()
+    scored: str | None = None
+    carry_over: bool = False
+    n_starts: int | None = None
+    n_jobs: int | None = None
+    rng: Seed = 0
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "FitOptions":
+        """From a public call's `locals()`, so that no call can forget to pass one on."""
+        return cls(**{x.name: arguments[x.name] for x in fields(cls) if x.name in arguments})
+
+
+class _Share(NamedTuple):
+    """The part of the options that names one learner's parameters."""
+
+    free: list[str]
+    fixed: dict[str, float]
+    bounds: dict[str, tuple[float, float]]
+    priors: dict[str, Distribution]
+
+
+class Study:
+    """The data as steps and subjects, and a model of each learner on their task."""
+
+    def __init__(self, trials: pd.DataFrame, learners: Learners, options: FitOptions) -> None:
+        rules = named_learners(learners)
+        self.options, self.signals = options, _check_signals(options)
+        self.behaviour, events = _check_behaviour(options.behaviour)
+        task = tasks.task(options.task)
+        self.data = data = make_dataset(trials, task, options.carry_over, options.scored)
+        self.subjects = split_subjects(data, self.signals | events, as_names(options.covariates))
+        self._shares = _share_out(rules, data.task, options)
+        # One seed for all, so that models which make the same predictions get the same scores.
+        self._seed = int(np.random.default_rng(options.rng).integers(2**63))
+        self.models = {}
+        for name, rule in rules.items():
+            self.models[name] = _model(rule, data.task, self._shares[name])
+            pass_on_cautions(rule, data.task, data.tapes())
+
+    def chooses(self, name: str) -> bool:
+        """Whether there are choices that this learner can explain."""
+        return self.data.has_choices and self.models[name].learner.has_policy
+
+    def choosers(self) -> list[str]:
+        """The learners that are fitted to the choices alone. Without signals, all must be."""
+        return [name for name in self.models if self.chooses(name) or not self.signals]
+
+    def spec(self, name: str, readout: str | None = None, fit_to: str | None = None) -> FitSpec:
+        """For one learner. Without a readout, the signals play no part."""
+        model, options = self.models[name], self.options
+        fit_to = (fit_to or options.fit_to) if readout else CHOICES
+        signals = tuple(Signal(x, readout, options.sign) for x in self.signals) if readout else ()
+        terms: list[Term] = []
+        if fit_to != "signals":
+            terms += [Choices(), *self.behaviour] if self.chooses(name) else self.behaviour
+        if fit_to != CHOICES:
+            terms += signals
+        if not terms:
+            raise ValueError(
+                f"{model.learner.name} makes no choices on these trials, so it can only be fitted "
+                "to signals. Name one, with its event."
+            )
+        declared = {k: model.parameters[k] for k in model.free}
+        defaults = [model.value(k) for k in model.free]
+        for term in terms:
+            for k, parameter in term.parameters.items():
+                declared[f"{term.column}_{k}"] = parameter
+                defaults.append(check_value(k, parameter.default, term.parameters))
+        parameters = ParameterMap(declared, defaults, self._shares[name].priors, fit_to != CHOICES)
+        count = most_starts(len(declared)) if options.n_starts is None else options.n_starts
+        starts = parameters.starts(require_count("n_starts", count, most=MAX_STARTS), self._seed)
+        use_all = options.n_starts is not None
+        return FitSpec(model, tuple(terms), signals, parameters, starts, use_all)
+
+
+def _check_signals(options: FitOptions) -> dict[str, str]:
+    require_known("fit_to", options.fit_to, ("both", "choices", "signals"))
+    require_known("sign", options.sign, ("positive", "any"))
+    signals = options.signals or {}
+    if not isinstance(signals, Mapping):
+        raise ValueError("signals must give each column's event, as in {'da_outcome': 'outcome'}.")
+    if options.fit_to == "signals" and not signals:
+        raise ValueError("There is no signal to fit to. Name one, with its event.")
+    if CHOICES in signals:
+        raise ValueError("A signal cannot be called 'choices'. Rename the column.")
+    return dict(signals)
+
+
+def _check_behaviour(given: Behaviour | None) -> tuple[list[Term], dict[str, str]]:
+    """The terms, and each one's event."""
+    given = given or {}
+    if not isinstance(given, Mapping) or any(len(x) != 2 for x in given.values()):
+        raise ValueError(
+            "behaviour must give each column's kind and event: {column: (kind, event)}."
+        )
+    terms = [term_of(kind, column) for column, (kind, _) in given.items()]
+    return terms, {column: event for column, (_, event) in given.items()}
+
+
+def named_learners(given: Learners) -> dict[str, Learner]:
+    if isinstance(given, Mapping):
+        pairs = [(str(name), learner(rule)) for name, rule in given.items()]
+    else:
+        rules = map(learner, [given] if isinstance(given, str | Learner | type) else given)
+        pairs = [(rule.name, rule) for rule in rules]
+    names = [name for name, _ in pairs]
+    if not names or len(set(names)) < len(names):
+        raise ValueError(
+            f"Give at least one learner, and each a name of its own; got: {listing(names)}."
+        )
+    return dict(pairs)
+
+
+def _plain_options(options: FitOptions) -> _Share:
+    """Without lmfit's objects. In `fixed`, its parameters are fixed whatever their `vary`."""
+    free: Any = options.free
+    fixed = {name: getattr(x, "value", x) for name, x in (options.fixed or {}).items()}
+    bounds, priors = dict(options.bounds or {}), dict(options.priors or {})
+    if not isinstance(free, Mapping):
+        return _Share(as_names(free), fixed, bounds, priors)
+    if not all(hasattr(x, "vary") and not x.expr for x in free.values()):
+        raise ValueError("free takes names, or lmfit's Parameters without expressions.")
+    varied = {name: (x.min, x.max) for name, x in free.items() if x.vary}
+    held = {name: x.value for name, x in free.items() if not x.vary}
+    return _Share(list(varied), held | fixed, varied | bounds, priors)
+
+
+def _share_out(rules: Mapping[str, Learner], task: Task, options: FitOptions) -> dict[str, _Share]:
+    given = _plain_options(options)
+    owned = {name: parameters_on(rule, task) for name, rule in rules.items()}
+    anyones = dict.fromkeys(name for parameters in owned.values() for name in parameters)
+    for option in given:
+        for name in option:
+            require_known("parameter", name, anyones)
+    shares, freed = {}, set()
+    for name, parameters in owned.items():
+        # Bounds and priors go only where the parameter is free: an actor-critic holds `beta`.
+        free = [k for k, p in parameters.items() if p.free or k in given.free]
+        freed.update(free)
+        shares[name] = _Share(
+            [k for k in given.free if k in parameters],
+            {k: x for k, x in given.fixed.items() if k in parameters},
+            {k: x for k, x in given.bounds.items() if k in free},
+            {k: x for k, x in given.priors.items() if k in free},
+        )
+    for name in [*given.priors, *given.bounds]:
+        require_known("free parameter", name, freed)
+    return shares
+
+
+def _model(rule: Learner, task: Task, share: _Share) -> Model:
+    if not rule.has_likelihood:
+        raise ValueError(f"{rule.name} cannot be fitted: its choices have no gradient.")
+    if both := set(share.free) & set(share.fixed):
+        raise ValueError(f"{listing(sorted(both))} cannot be both free and fixed.")
+    usual = [k for k, p in parameters_on(rule, task).items() if p.free and k not in share.fixed]
+    model = Model.of(rule, task, share.fixed, [*usual, *share.free])
+    for name, (low, high) in share.bounds.items():
+        declared = model.parameters[require_known("free parameter", name, model.free)]
+        if np.isinf(low) and np.isinf(high):
+            continue
+        low = declared.low if np.isinf(low) else low
+        high = declared.high if np.isinf(high) else high
+        if not declared.valid[0] <= low < high <= declared.valid[1]:
+            raise ValueError(f"The bounds of {name} must rise, and lie within {declared.valid}.")
+        model.parameters[name] = replace(
+            declared, low=low, high=high, unit=0, limits=declared.valid
+        )
+    return model

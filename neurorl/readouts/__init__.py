@@ -1,1 +1,0 @@
-"""How a learner's outputs are related to a recorded signal."""

@@ -1,1 +1,0 @@
-"""What the tables mean, and the wording of errors about them."""

@@ -1,0 +1,1 @@
+"""Run a learner at known parameters: by itself, or through an animal's trials."""

@@ -1,0 +1,75 @@
+"""Take a learner through an animal's own trials."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from neurorl import learners, tasks
+from neurorl.data.dataset import Dataset, make_dataset
+from neurorl.data.tables import steps_table
+from neurorl.engine import Learner
+from neurorl.engine.agent import Agent
+from neurorl.engine.learner import pass_on_cautions
+from neurorl.engine.model import Model
+from neurorl.engine.tape import FREE
+from neurorl.simulation.params import ParamsLike, parameters_by_subject
+
+
+def replay(
+    trials: pd.DataFrame,
+    learner: learners.LearnerLike,
+    params: ParamsLike = None,
+    *,
+    task: tasks.TaskLike = "bandit",
+    carry_over: bool = False,
+) -> pd.DataFrame:
+    """Take a learner through an animal's own choices and rewards.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        A row for each trial, as `read_trials` gives.
+    learner : str or Learner
+        A name such as "sarsa", a subclass of `Learner`, or an object from `learner`.
+    params : dict or DataFrame
+        A number by name, or one for each subject; or a table with a row for each subject, like
+        `Fit.table`. Parameters left out take their defaults.
+    task : str or Task
+        A name such as "bandit", a subclass of `Task`, or an object from `task`.
+    carry_over : bool
+        Keep learning from one session to the next. By default it restarts.
+
+    Returns
+    -------
+    DataFrame
+        A row for each step, with `prediction`, `rpe` and `log_p`. Missed trials have none.
+
+    Examples
+    --------
+    >>> trials = pd.DataFrame({"choice": [0, 0], "reward": 1.0})
+    >>> nrl.replay(trials, "sarsa", {"alpha": 0.5})["rpe"].tolist()[1::2]
+    [1.0, 0.5]
+    """
+    rule = learners.learner(learner)
+    data = make_dataset(trials, tasks.task(task), carry_over)
+    pass_on_cautions(rule, data.task, data.tapes())
+    return replay_dataset(data, rule, parameters_by_subject(params, data.subjects, rule, data.task))
+
+
+def replay_dataset(
+    data: Dataset, learner: Learner, values: Sequence[Mapping[str, float] | None]
+) -> pd.DataFrame:
+    """The steps of each subject at its own values. Those of a subject with None have no outputs."""
+    example = next((own for own in values if own is not None), {})
+    agent = Agent(Model.of(learner, data.task, example))
+    agent.load(data.tape, data.tape.has(FREE), keep=True)
+    outputs = agent.outputs()
+    for subject, own in enumerate(values):
+        if own is None:
+            for column in outputs.values():
+                column[data.steps_of(subject)] = np.nan
+        else:
+            agent.set(own)
+            agent.replay(data.steps_of(subject))
+    return steps_table(data.task, data.tape, outputs, data.table)
