@@ -11,7 +11,7 @@ import pandas as pd
 from neurorl import evaluation
 from neurorl._display import Displayable
 from neurorl.analysis.comparison import Comparison, compare
-from neurorl.experiments import results
+from neurorl.experiments import chance, results
 from neurorl.experiments.experiment import Source, read_experiment
 from neurorl.experiments.results import ExperimentTables
 from neurorl.experiments.stages import run_stages
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class _Sequential(Comparison):
-    """A comparison whose runs were added until AdaStop decided, so the verdict is AdaStop's."""
+class _Overruled(Comparison):
+    """A comparison whose verdict is not its tests': AdaStop decided, or nobody beat chance."""
 
-    decisions: list[str]
+    paragraphs: list[str]
 
     def findings(self) -> list[str]:
-        return self.decisions
+        return self.paragraphs
 
 
 class ExperimentResult(Displayable, ExperimentTables):
@@ -77,22 +77,27 @@ class ExperimentResult(Displayable, ExperimentTables):
         config, scores = self.experiment.config, evaluation.prepare(self.scores)
         scale, remarks = None, results.notes(self)
         if len(self.baselines) > 1:
-            scale, remark = results.common_scale(self.baselines)
-            remarks.append(remark)
+            scale = chance.reference_scores(self.scores, self.baselines)
+            remarks.append(chance.scale_in_words(self.baselines))
         comparison = compare(scores, normalise=scale, rng=config.seed)
         curves = self.curves_by_task if config.points > 1 else {}
         comparison = replace(comparison, scores=replace(comparison.scores, curves=curves))
+        beats = chance.beats_random(self.scores, self.baselines)
+        at_chance = chance.no_better_than_chance(beats, self.baselines)
+        paragraphs = [] if self.adastop is None else results.decisions(self.adastop)
+        if beats.any():
+            remarks = [*at_chance, *remarks]
+        else:
+            paragraphs = [" ".join([*at_chance, "So none is called best."]), *paragraphs]
         comparison = replace(comparison, notes=[*remarks, *comparison.notes])
-        if self.adastop is None:
-            return comparison
-        return _Sequential(**vars(comparison), decisions=results.decisions(self.adastop))
+        return _Overruled(**vars(comparison), paragraphs=paragraphs) if paragraphs else comparison
 
     def overview(self) -> pd.DataFrame:
         """Each learner's mean returns on each task, beside the baselines."""
         groups = self.runs.groupby(["task", "algorithm"], sort=False)
         table = groups[["score", "training", "evaluation"]].mean()
         table = table.assign(runs=groups.size(), diverged=groups["diverged"].sum()).reset_index()
-        return table.merge(self.baselines.drop(columns="exact")).dropna(axis=1, how="all")
+        return table.merge(self.baselines[["task", "random", "oracle"]]).dropna(axis=1, how="all")
 
     def tables(self) -> dict[str, pd.DataFrame]:
         attributes = {x.name: getattr(self, x.name) for x in fields(self)}

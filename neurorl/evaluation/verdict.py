@@ -147,6 +147,22 @@ def across_tasks(improvement: pd.DataFrame, names: Sequence[Label]) -> dict[Labe
     return chances.groupby(level=0, sort=False).mean().reindex(names, fill_value=0.5).to_dict()
 
 
+def _ahead_by_means(scores: Scores, best: Label, pairs: pd.DataFrame) -> list[str]:
+    """The rivals that the means favour over the leader by ranks, as when it sometimes fails."""
+    sentences, group = [], scores.keys.group
+    for rival in (name for name in scores.names if name != best):
+        rows = pairs[pairs["a"].isin([best, rival]) & pairs["b"].isin([best, rival])]
+        lead = rows["difference"].where(rows["a"] == rival, -rows["difference"])
+        won, lost = (int((rows["better"] == name).sum()) for name in (rival, best))
+        if won > lost or (won == lost and (lead > 0).sum() > (lead < 0).sum()):
+            sentences.append(
+                f"But {rival} has the higher mean score on {(lead > 0).sum()} of "
+                f"{counted(len(rows), group)}, and the tests on single {group}s favour it on "
+                f"{won} and {best} on {lost}."
+            )
+    return sentences
+
+
 def overall_verdict(
     scores: Scores, improvement: pd.DataFrame, pairs: pd.DataFrame, options: TestOptions
 ) -> list[str]:
@@ -162,13 +178,15 @@ def overall_verdict(
     chances = across_tasks(improvement, scores.names)
     order = ranking(chances, improvement)
     best, n_tests = order[0], int(improvement["p"].count())
-    clear = (improvement["better"] == best).sum() == len(order) - 1
-    standing, _ = _standing(best, order, improvement)
+    against = _ahead_by_means(scores, best, pairs)
+    clear = (improvement["better"] == best).sum() == len(order) - 1 and not against
+    standing, _ = _standing(best, order, improvement, "By ranks, it" if against else "It")
     sentences = [
         f"Across {tasks}, "
         + (f"{best} is best:" if clear else f"no {kind} is clearly best. {best} leads:"),
         f"its {unit}s beat a rival's {chances[best]:.0%} of the time.",
         *standing,
+        *against,
     ]
     if not n_tests:
         return [" ".join([*sentences, _one_only(unit)])]

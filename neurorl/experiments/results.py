@@ -145,15 +145,6 @@ def notes(tables: ExperimentTables) -> list[str]:
     return said
 
 
-def common_scale(baselines: pd.DataFrame) -> tuple[Any, str]:
-    """How to normalise several tasks, and a sentence that says so."""
-    rest = "Curves, mean returns and scores.csv are in each task's own reward."
-    if (baselines["oracle"] > baselines["random"] + 1e-9 * baselines["random"].abs()).all():
-        ends = {task: (low, high) for task, low, high, _ in baselines.itertuples(False)}
-        return ends, f"Aggregates and tests put random choice at 0 and the oracle at 1. {rest}"
-    return "range", f"Aggregates and tests put each task's worst run at 0 and its best at 1. {rest}"
-
-
 def decisions(adastop: pd.DataFrame) -> list[str]:
     """AdaStop's verdict on each task."""
     paragraphs = []

@@ -134,7 +134,7 @@ _RUNS, _STEPS = 10, 5000
 
 
 def baselines(experiment: Experiment, runner: Runner) -> pd.DataFrame:
-    """`task, random, oracle`: exact on a table of outcomes. Elsewhere `random` is simulated."""
+    """`task, random, oracle, exact, random_se`. Where it is not exact, `random` is simulated."""
     config, rows = experiment.config.model_copy(update={"steps": _STEPS}), []
     of_returns = config.evaluation.measure == "return"
     if of_returns:
@@ -142,12 +142,12 @@ def baselines(experiment: Experiment, runner: Runner) -> pd.DataFrame:
     for benchmark in experiment.benchmarks:
         name, task = benchmark.name, benchmark.task
         if isinstance(task, Tabular) and of_returns:
-            rows.append((name, task.expected_return(random=True), task.expected_return(), True))
+            exact = task.expected_return(random=True), task.expected_return()
+            rows.append((name, *exact, True, 0.0))
             continue
         short = BenchmarkTask(name, task, max(_STEPS, task.max_steps))
         job = Job(config, read_algorithm("", "random", {}), short, ("chance",), {}, range(_RUNS))
         (result,) = runner.perform([job], "Baseline")
-        rows.append(
-            (name, np.mean(result.training if of_returns else result.evaluation), np.nan, False)
-        )
-    return pd.DataFrame(rows, columns=["task", "random", "oracle", "exact"])
+        earned = result.training if of_returns else result.evaluation
+        rows.append((name, earned.mean(), np.nan, False, earned.std(ddof=1) / _RUNS**0.5))
+    return pd.DataFrame(rows, columns=["task", "random", "oracle", "exact", "random_se"])
