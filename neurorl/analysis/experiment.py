@@ -78,7 +78,8 @@ class ExperimentResult(Displayable, ExperimentTables):
         scale, remarks = None, results.notes(self)
         if len(self.baselines) > 1:
             scale = chance.reference_scores(self.scores, self.baselines)
-            remarks.append(chance.scale_in_words(self.baselines))
+            rest = "Curves, mean returns and scores.csv are in each task's own reward."
+            remarks.append(f"{chance.scale_in_words(self.baselines)} {rest}")
         comparison = compare(scores, normalise=scale, rng=config.seed)
         curves = self.curves_by_task if config.points > 1 else {}
         comparison = replace(comparison, scores=replace(comparison.scores, curves=curves))

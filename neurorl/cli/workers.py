@@ -27,6 +27,8 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[int]:
     from neurorl._checks import import_extra
 
     distributed = import_extra("distributed", "cluster")
+    from joblib._dask import DaskDistributedBackend
+
     try:
         client = distributed.Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -34,9 +36,16 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[int]:
             f"Cannot reach a Dask scheduler at {scheduler}: {error}. Start one with "
             "`dask scheduler`, and give --scheduler the address that it prints."
         ) from error
+
+    class Growing(DaskDistributedBackend):
+        """With one thread in the cluster joblib would work here, and never see others join."""
+
+        def effective_n_jobs(self, n_jobs: int | None) -> int:
+            return max(super().effective_n_jobs(n_jobs), 2)
+
     with client:
         if not client.nthreads():  # they may be waiting in a batch queue
             logging.getLogger("neurorl").info("Waiting for a worker to join %s", scheduler)
             client.wait_for_workers(1)
-        with parallel_config(backend="dask", client=client):
+        with parallel_config(backend=Growing(client=client)):
             yield -1

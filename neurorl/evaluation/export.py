@@ -53,7 +53,7 @@ def to_markdown(table: pd.DataFrame, digits: int = 4) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
-def _latex_text(text: str) -> str:
+def latex_text(text: str) -> str:
     escaped = unicode_to_latex(text, unknown_char_warning=False).replace("|", r"\textbar{}")
     # At the start of a row, [ or * would be read as part of the line break before it.
     return "{}" * text.startswith(("[", "*")) + escaped
@@ -79,4 +79,4 @@ def to_latex(table: pd.DataFrame, digits: int = 4) -> str:
     >>> text = nrl.evaluation.to_latex(pd.DataFrame({"name": ["a_1"], "score": [0.5]}))
     """
     columns = "".join("r" if right else "l" for right in _right_aligned(table))
-    return _as_text(table, _latex_text, digits).to_latex(index=False, column_format=columns)
+    return _as_text(table, latex_text, digits).to_latex(index=False, column_format=columns)

@@ -33,14 +33,14 @@ def reference_scores(
 
 def scale_in_words(baselines: pd.DataFrame) -> str:
     solved = _has_oracle(baselines)
-    text = "Aggregates and tests put random choice at 0 and the oracle at 1. "
+    text = "Aggregates and tests put random choice at 0 and the oracle at 1."
     if not solved.all():
-        text = text if solved.any() else "Aggregates and tests put random choice at 0. "
+        text = text if solved.any() else "Aggregates and tests put random choice at 0."
         text += (
-            "On a task without an oracle the best run is at 1, or lower if its lead is less than "
-            "the size of random's score. "
+            " On a task without an oracle the best run is at 1, or lower if its lead is less than "
+            "the size of random's score."
         )
-    return text + "Curves, mean returns and scores.csv are in each task's own reward."
+    return text
 
 
 def beats_random(scores: pd.DataFrame, baselines: pd.DataFrame) -> pd.Series:

@@ -12,9 +12,10 @@ rest are reused.
 import json
 import os
 import re
+import time
 import zipfile
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -39,6 +40,7 @@ _FORMAT_1 = dict.fromkeys(
     "adastop": "alpha batch",
 }
 _BATCH = re.compile(r"[0-9a-f]{16}\.npz")
+_PART = re.compile(r"([0-9a-f]{16}|experiment)\.\d+\.part")
 
 
 class Store:
@@ -51,6 +53,7 @@ class Store:
         if folder is None:
             return
         folder.mkdir(parents=True, exist_ok=True)
+        _tidy(folder)
         self._file, parts = folder / "experiment.json", identity.parts(experiment)
         self._record: dict[str, Any] = {
             "format": FORMAT,
@@ -150,6 +153,14 @@ def _settings_in_format_1(
     now |= {f"learners.{name}": "given" for name in config.learners}
     before = {key: stored[key] for key in _FORMAT_1}
     return before | {key: "given" for key in stored if "." in key}, now
+
+
+def _tidy(folder: Path) -> None:
+    """Remove what killed runs had half written. A newer part may be a living run's."""
+    for path in folder.glob("*.part"):
+        with suppress(OSError):
+            if _PART.fullmatch(path.name) and time.time() - path.stat().st_mtime > 10:
+                path.unlink()
 
 
 @contextmanager

@@ -2,10 +2,15 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
+
+_HIDDEN = ".unfinished-"
 
 
 @contextmanager
@@ -15,25 +20,53 @@ def results_folder(folder: str | Path, inputs: Iterable[str | Path] = ()) -> Ite
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file. Give --out a folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as staging:
-        yield Path(staging)
-        moves = {new: folder / new.name for new in Path(staging).iterdir()}
-        for target in filter(Path.exists, moves.values()):
+    _tidy(folder)
+    # The lock says that the hidden folder is in use. The system releases it if we are killed.
+    with (
+        tempfile.TemporaryDirectory(prefix=_HIDDEN, dir=folder) as hidden,
+        FileLock(Path(hidden, "lock")),
+    ):
+        new = Path(hidden, "new")
+        new.mkdir()
+        yield new
+        replaced = [folder / x.name for x in new.iterdir() if (folder / x.name).exists()]
+        for target in replaced:
             if target.is_dir() or any(map(target.samefile, inputs)):
                 raise ValueError(f"The results would replace {target}. Choose another --out.")
-        stale = [x for x in _superseded(folder, Path(staging)) if not any(map(x.samefile, inputs))]
-        try:
-            _swap(moves, stale)
-        except KeyboardInterrupt:  # finish, so that two runs' files are never mixed
-            _swap(moves, stale)
+        stale = [x for x in _superseded(folder, new) if not any(map(x.samefile, inputs))]
+        _swap(folder, Path(hidden), [*replaced, *stale])
+
+
+def _swap(folder: Path, hidden: Path, outgoing: list[Path]) -> None:
+    """Move the old files aside and the new ones in. If any cannot move, all go back."""
+    (hidden / "old").mkdir()
+    moves = [(path, hidden / "old" / path.name) for path in outgoing]
+    moves += [(path, folder / path.name) for path in (hidden / "new").iterdir()]
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            os.replace(source, target)
+    except (OSError, KeyboardInterrupt) as error:
+        for source, target in reversed(begun):
+            if not source.exists():
+                os.replace(target, source)
+        if isinstance(error, KeyboardInterrupt):
             raise
+        raise OSError(
+            f"Cannot replace {folder / begun[-1][0].name}, so no result was changed. If it is "
+            f"open in another program, close it and run the command again. ({error})"
+        ) from error
 
 
-def _swap(moves: dict[Path, Path], stale: list[Path]) -> None:
-    for new in filter(Path.exists, moves):
-        os.replace(new, moves[new])
-    for old in stale:
-        old.unlink(missing_ok=True)
+def _tidy(folder: Path) -> None:
+    """Remove the hidden folders of runs that were killed. One that had begun to swap finishes."""
+    for hidden in folder.glob(f"{_HIDDEN}*"):
+        with suppress(OSError):  # the lock's timeout is one: that run is alive
+            with FileLock(hidden / "lock", timeout=0):
+                for path in (hidden / "new").iterdir() if (hidden / "old").exists() else ():
+                    os.replace(path, folder / path.name)
+            shutil.rmtree(hidden)
 
 
 def _superseded(folder: Path, staging: Path) -> list[Path]:

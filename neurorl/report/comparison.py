@@ -38,11 +38,12 @@ def write_comparison(
     *,
     title: str = "Comparison",
     sections: Sequence[Section] = (),
+    latex: str = "",
     rng: Seed = 0,
 ) -> None:
     """Write the tables, as CSV, Markdown and LaTeX, and `report.html` with any further `sections`.
 
-    `folder` must exist: take it from `io.output.results_folder`.
+    `folder` must exist: take it from `io.output.results_folder`. `latex` replaces its own tables.
     """
     tables = result.tables() | _further_tables(result, rng)
     for name, table in tables.items():
@@ -60,7 +61,7 @@ def write_comparison(
         )
     texts = {
         "tables.md": result.to_markdown(),
-        "tables.tex": result.to_latex(),
+        "tables.tex": latex or result.to_latex(),
         "report.html": page,
     }
     for name, text in texts.items():

@@ -17,6 +17,7 @@ from neurorl.plots import experiments as plots
 from neurorl.plots.comparison import height_for
 from neurorl.plots.style import styled
 from neurorl.report.comparison import MOST_PANELS, Section, write_comparison
+from neurorl.report.paper import paper_tables
 
 
 def write_experiment(result: ExperimentResult, folder: Path, title: str = "Experiment") -> None:
@@ -36,7 +37,7 @@ def write_experiment(result: ExperimentResult, folder: Path, title: str = "Exper
             comparison, notes=[*comparison.notes, "On the curves, a step is one episode."]
         )
     write_comparison(
-        comparison, folder, title=config.title or title, sections=sections, rng=config.seed
+        comparison, folder, title=config.title or title, sections=sections, latex=paper_tables(result), rng=config.seed
     )
 
 

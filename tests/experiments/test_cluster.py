@@ -2,15 +2,19 @@
 
 import os
 import signal
+import threading
+import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_worker
 from joblib import parallel_config
 from pandas.testing import assert_frame_equal
 
 import neurorl as nrl
+from neurorl._checks import parallel_map
+from neurorl.cli.workers import workers
 from neurorl.experiments import running
 from neurorl.experiments.store import Store
 
@@ -82,3 +86,18 @@ def test_a_users_rule_gives_the_same_runs_though_a_worker_is_lost(client, small,
     with parallel_config(backend="dask", client=client):
         assert_frame_equal(nrl.run_experiment(small).runs, expected, check_exact=True)
     assert len(saved) == 49 and victim not in client.run(os.getpid).values()
+
+
+def test_all_work_is_queued_for_workers_that_join_late():
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options |= {"processes": False, "protocol": "tcp://", "threads_per_worker": 1}
+
+    def work(batch):
+        time.sleep(0.1)
+        return [get_worker().name]
+
+    with LocalCluster(n_workers=1, **options) as local, workers(-1, local.scheduler_address) as n:
+        threading.Timer(0.3, local.scale, [5]).start()
+        names = parallel_map(work, range(100), n, "Late", 1)
+    assert len(set(names)) == 5 and max(map(names.count, names)) < 45

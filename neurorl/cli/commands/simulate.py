@@ -30,11 +30,11 @@ def simulate(
         result = run_experiment(
             experiment, n_jobs=n_jobs, progress=out / "progress", overwrite=overwrite
         )
-    print(result, flush=True)
     # The file may have been edited during a long run, and then its digest would mislead.
     inputs = [experiment] if experiment.is_file() and experiment.read_bytes() == as_read else []
     with results_folder(out, inputs) as folder:
         write_experiment(result, folder, title=experiment.stem)
         options = {"command": "simulate", **result.experiment.config.model_dump()}
         write_run(folder / "run.json", options, inputs)
-    print(f"\nThe report is {out / 'report.html'}, beside the tables.")
+    # Last, since whatever reads the output may have stopped, as `head` does.
+    print(f"{result}\n\nThe report is {out / 'report.html'}, beside the tables.")
