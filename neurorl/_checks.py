@@ -118,6 +118,7 @@ def parallel_map(
     in this thread as soon as a batch is done. A terminal shows the progress of anything slow.
     """
     from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
     from tqdm import tqdm
 
     size = batch_size or even_batches(len(items), n_jobs, per_worker=8)
@@ -128,7 +129,11 @@ def parallel_map(
     )
     results: dict[int, R] = {}
     with tqdm(total=len(items), desc=label, disable=None, delay=0.5, leave=False) as bar:
-        workers = Parallel(n_jobs, prefer=prefer, return_as="generator_unordered")
+        # A cluster gets all the work at once, or workers that join later would find none.
+        ahead = "all" if hasattr(get_active_backend()[0], "client") else "2 * n_jobs"
+        workers = Parallel(
+            n_jobs, prefer=prefer, return_as="generator_unordered", pre_dispatch=ahead
+        )
         for batch in workers(calls) if len(items) else ():
             results.update(batch)
             bar.update(len(batch))

@@ -37,7 +37,12 @@ def write_experiment(result: ExperimentResult, folder: Path, title: str = "Exper
             comparison, notes=[*comparison.notes, "On the curves, a step is one episode."]
         )
     write_comparison(
-        comparison, folder, title=config.title or title, sections=sections, latex=paper_tables(result), rng=config.seed
+        comparison,
+        folder,
+        title=config.title or title,
+        sections=sections,
+        latex=paper_tables(result),
+        rng=config.seed,
     )
 
 
