@@ -68,7 +68,6 @@ def compare(
         inputs.append(Path(normalise))
         arguments["normalise"] = read_reference(normalise)
     result = compare_scores(read_scores(scores, columns), rng=seed, **arguments)
-    print(result, flush=True)
     with results_folder(out, inputs) as folder:
         write_comparison(result, folder, title=f"Comparison of {scores.name}", rng=seed)
         write_run(
@@ -76,4 +75,4 @@ def compare(
             options | {"command": "compare", "columns": columns, "seed": seed},
             inputs,
         )
-    print(f"\nThe report is {out / 'report.html'}, beside the tables.")
+    print(f"{result}\n\nThe report is {out / 'report.html'}, beside the tables.")
