@@ -16,7 +16,7 @@ from neurorl.engine._numba.views import FEW
 from neurorl.engine.loop import make_loop
 from neurorl.engine.memory import Layout
 from neurorl.engine.model import Model, check_value
-from neurorl.engine.parameters import COMMON
+from neurorl.engine.parameters import COMMON, OF_THE_POLICY
 from neurorl.engine.rng import stream
 from neurorl.engine.tape import Tape, option_lists
 
@@ -69,7 +69,7 @@ class Agent:
     def _parameter_fields(self, owners: dict[str, int]) -> dict[str, Any]:
         model = self.model
         fields: dict[str, Any] = dict.fromkeys(
-            ["lam", "gamma", "stickiness", "bias", "epsilon"], Constant(0.0)
+            ["lam", "gamma", *sorted(OF_THE_POLICY)], Constant(0.0)
         )
         for name, slot in owners.items():
             owner = model.owner(name)
@@ -110,6 +110,7 @@ class Agent:
             end=len(task.states),
             logits=np.zeros(task.n_actions, number),
             probabilities=np.zeros(task.n_actions, number),
+            recent_choices=np.zeros(task.n_actions, number),
             policy=np.zeros((2, task.n_actions), number),
             now=np.array((-1, 0), _NOW),
             rng=stream(),

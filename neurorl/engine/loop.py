@@ -19,8 +19,10 @@ from neurorl.engine.policy import (
     argmax,
     draw,
     flush_product,
+    forget_choices,
     log_probability,
     make_prefer,
+    remember_choice,
     reset_loglik,
     softmax,
 )
@@ -84,7 +86,7 @@ def _refill(run: Any) -> None:
     # it, so that a likelihood is the same at each evaluation.
     for k in range(1 if run.drawing else 0, len(run.words)):
         run.words[k] = run.initial_words[k]
-    run.now.last_choice = -1
+    forget_choices(run)
 
 
 @unchecked
@@ -153,7 +155,7 @@ def make_loop(
             elif counted and has_policy and run.keep:
                 run.log_p[i] = log_probability(run.greedy, options, action, logits, probabilities)
         if first:
-            run.now.last_choice = action
+            remember_choice(run, action)
         return np.intp(action)  # type: ignore[return-value]
 
     @unchecked

@@ -33,6 +33,7 @@ class Layout:
         self.source, pinned = np.full(n_tables, -1, np.int32), np.zeros(n_tables, bool)
         self.words, self.initial_words = np.zeros((2, 1 + n_entries - n_tables), np.uint64)
         self.arrays: dict[str, np.ndarray] = {"rng": self.words[:1]}
+        self.initial: dict[str, np.ndarray] = {}  # what each array with a dtype restarts as
         self.extras: list[str] = []
 
         next_table, next_word = 0, 1
@@ -50,7 +51,8 @@ class Layout:
             else:
                 part = slice(next_word, next_word := next_word + size)
                 self.arrays[name] = self.words[part].view(array.dtype).reshape(shape)
-                _fill(self.initial_words[part].view(array.dtype).reshape(shape), array, task)
+                self.initial[name] = self.initial_words[part].view(array.dtype).reshape(shape)
+                _fill(self.initial[name], array, task)
             if array.emit:
                 self.extras += [name] if size == 1 else [f"{name}_{k}" for k in range(size)]
         self.pinned = np.flatnonzero(pinned)

@@ -63,6 +63,8 @@ COMMON = {
     "forget": Parameter(0.0, free=False, knee=0.01),
     "stickiness": Parameter(0.0, -10.0, 10.0, free=False, limits=(-inf, inf)),
     "bias": Parameter(0.0, -10.0, 10.0, free=False, limits=(-inf, inf)),
+    "choice_kernel": Parameter(0.0, -10.0, 10.0, free=False, limits=(-inf, inf)),
+    "choice_kernel_rate": Parameter(0.3, free=False, knee=0.05),
     "epsilon": Parameter(0.0, free=False, knee=0.02),
 }
-OF_THE_POLICY = {"stickiness", "bias", "epsilon"}
+OF_THE_POLICY = {"stickiness", "bias", "choice_kernel", "choice_kernel_rate", "epsilon"}

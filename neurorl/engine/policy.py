@@ -1,4 +1,4 @@
-"""From preferences to a choice. Stickiness, bias, ε and ties live here and nowhere else.
+"""From preferences to a choice. Habits, ε and ties live here and nowhere else.
 
 `logits` and `probabilities` have an entry for each of a state's options, in their order.
 """
@@ -26,9 +26,28 @@ def make_prefer(preference: Callable[..., Number]) -> Callable[..., None]:
                 logit += p.stickiness * (first & (options[k] == run.now.last_choice))
             if matters(p.bias):
                 logit += p.bias * (first & (options[k] == 1))
+            if matters(p.choice_kernel) and first:
+                logit += p.choice_kernel * run.recent_choices[options[k]]
             logits[k] = logit
 
     return prefer
+
+
+@unchecked
+def remember_choice(run: Any, action: int) -> None:
+    """A trial's first choice. The choice kernel is each action's running share of those."""
+    run.now.last_choice = action
+    if matters(run.p.choice_kernel):
+        recent = run.recent_choices
+        for other in range(len(recent)):
+            recent[other] += run.p.choice_kernel_rate * (1.0 * (other == action) - recent[other])
+
+
+@unchecked
+def forget_choices(run: Any) -> None:
+    run.now.last_choice = -1
+    for action in range(len(run.recent_choices)):
+        run.recent_choices[action] = 0.0
 
 
 @unchecked

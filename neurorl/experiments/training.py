@@ -100,6 +100,7 @@ class Trainer:
         copy_memory(self.agent, agent)
         agent.memory["rng"][0] = rule_seed
         agent.run["now"]["last_choice"] = self.agent.run["now"]["last_choice"]
+        agent.run["recent_choices"][:] = self.agent.run["recent_choices"]
         _copy_task(self.rollout.environment, rollout.environment)
         # A rule gives its errors only as it learns.
         rollout.play(n_trials=options.episodes, learn=options.measure == "rpe")

@@ -64,3 +64,10 @@ def test_a_softmax_of_800_against_0_neither_overflows_nor_guesses():
     assert_allclose(nrl.replay(trials, "sarsa", params)["log_p"].dropna(), [np.log(0.5), 0, -800])
     task = nrl.task("bandit", probabilities=[1, 1], schedule="fixed")
     assert nrl.simulate(task, "sarsa", params, rng=0).trials["choice"].nunique() == 1
+
+
+def test_the_choice_kernel_on_paper():
+    trials = pd.DataFrame({"session": [1, 1, 1, 2], "choice": [1, 1, 0, 0], "reward": 0.0})
+    steps = nrl.replay(trials, "sarsa", {"choice_kernel": 2.0, "choice_kernel_rate": 0.5})
+    logits = np.array([0, 2 * 0.5, -2 * 0.75, 0])
+    assert_allclose(steps["log_p"].dropna(), -np.log1p(np.exp(-logits)))
