@@ -1,6 +1,7 @@
 """Do parameters differ between groups or conditions?"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -10,8 +11,11 @@ from neurorl import evaluation, learners, tasks
 from neurorl._checks import Seed, listing
 from neurorl.data.columns import require_column, require_filled
 from neurorl.data.labels import codes_of, sorted_labels
-from neurorl.fitting.fit import fit_learner
+from neurorl.fitting.effects import fit_formulas, t_tests, unfixed
 from neurorl.fitting.study import Bounds, FitOptions, Study
+
+HABITS = ("bias", "stickiness", "epsilon", "forget", "choice_kernel", "choice_kernel_rate")
+_LEVEL = "level_of_contrast"
 
 
 def contrast(
@@ -36,9 +40,9 @@ def contrast(
 ) -> pd.DataFrame:
     """Test whether each parameter differs between groups or conditions.
 
-    A prior for each group would pull the groups apart and invent differences. So one hierarchical
-    fit is made without the labels, its average shrinkage is undone, and the subjects are compared:
-    by Welch's test between groups, or the paired test if every subject met every condition.
+    This is `Fit.effects` with the same term on every parameter, set out by pairs of levels. A habit
+    that the model lacked would pass for a difference in `beta`. So `bias`, `stickiness`, `epsilon`,
+    `forget` and the choice kernel are fitted too, unless they are `fixed`.
 
     Parameters
     ----------
@@ -47,7 +51,7 @@ def contrast(
     learner : str or Learner
         A name such as "sarsa", a subclass of `Learner`, or an object from `learner`.
     by : str
-        The column that holds the group or condition.
+        The column that holds the group or condition. It may change by animal, session or trial.
     readout : str
         As in `fit`.
     task, free, fixed, bounds, signals, fit_to, sign
@@ -70,56 +74,43 @@ def contrast(
     options = FitOptions.among(locals())
     for name in (by, "subject"):
         require_filled(require_column(trials, name, "A contrast needs it."), "Fill it in.")
-    levels, subjects = sorted_labels(trials[by]), sorted_labels(trials["subject"])
+    levels = sorted_labels(trials[by])
     if len(levels) < 2:
         raise ValueError(f"Column {by!r} needs two labels or more; it has {listing(levels)}.")
-    sessions = trials.groupby(
-        [trials[x] for x in ("subject", "session") if x in trials], observed=True
-    )
-    if (sessions[by].nunique() > 1).any():
-        raise ValueError(
-            f"Column {by!r} changes within a session, and learning cannot be cut there. Give each "
-            "condition sessions of its own."
-        )
-    unit = codes_of(trials["subject"], subjects) * len(levels) + codes_of(trials[by], levels)
-    met = np.bincount(np.unique(unit) // len(levels))
-    if met.max() > 1 and met.min() < len(levels):
-        raise ValueError(
-            f"Subject {listing(np.array(subjects)[met < len(levels)])} did not meet every level of "
-            f"{by!r}, while others met several. Keep one level for each subject, or all for all."
-        )
-    study = Study(trials.assign(subject=unit), [learner], options)
-    (rule,) = study.models
-    result = fit_learner(study, rule, readout if signals else None, hierarchical=True)
-    group = result.hierarchy
-    assert group is not None
-    unshrunk = np.linalg.pinv(group.reliabilities().mean(axis=0), rcond=1e-6)
-    values = group.mean + (group.modes - group.mean) @ unshrunk.T
-    subject, level = np.divmod(result.table["subject"].to_numpy()[group.used], len(levels))
+    study = Study(trials, [learner], options)
+    (rule,), table, own_readout = study.models, study.data.table, readout if signals else None
+    level = codes_of(table[by], levels)
+    subjects_in = table["subject"].groupby(level).nunique().reindex(range(len(levels)))
+    if not (subjects_in >= 2).all():
+        raise ValueError(f"Each level of {by!r} needs at least two subjects with data.")
+    study.data = replace(study.data, table=table.assign(**{_LEVEL: pd.Categorical(level)}))
+    habits = unfixed(study, rule, own_readout, [x for x in HABITS if x in free])
+    names = list(dict.fromkeys([*study.models[rule].free, *habits]))
+    if not names:
+        raise ValueError("A contrast needs at least one free parameter.")
+    # A kernel's rate means nothing without a kernel, so it is fitted but not compared.
+    vary = {name: _LEVEL for name in names if name != "choice_kernel_rate" or name in free}
+    group = fit_formulas(study, rule, own_readout, vary, names)
 
-    rows, method = [], "paired" if met.max() > 1 else "welch"
-    for k, name in enumerate(result.free):
-        table = (
-            pd.Series(values[:, k], [subject, level]).unstack().reindex(columns=range(len(levels)))
-        )
+    paired = subjects_in.sum() > table["subject"].nunique()
+    coefficients, shares = np.eye(len(group.model.names)), np.bincount(level) / len(level)
+    rows, weights, per_t = [], [], []
+    for name in vary:
+        k = group.model.names.index(name)
+        terms = [group.model.names.index(f"{name}:{_LEVEL}[T.{j}]") for j in range(1, len(levels))]
+        effects = np.vstack([0 * coefficients[k], coefficients[terms]])
+        means = (coefficients[k] + effects - shares @ effects) @ group.posterior.coefficients
+        typical = group.parameters.natural(np.outer(means, np.ones(len(group.posterior.sd))))[:, k]
         for a, b in combinations(range(len(levels)), 2):
-            both = table[[a, b]].dropna() if met.max() > 1 else table
-            x, y = both[a].dropna(), both[b].dropna()
-            if min(len(x), len(y)) < 2:
-                raise ValueError(f"Each level of {by!r} needs at least two subjects with data.")
-            typical = [
-                group.parameters.natural(np.full(len(group.mean), z.mean()))[k] for z in (x, y)
-            ]
-            test = evaluation.two_sample(x, y, method)
-            rows.append(
-                {
-                    "parameter": name,
-                    "scale": group.parameters.scales[k],
-                    "a": levels[a],
-                    "b": levels[b],
-                }
-                | dict(zip(("typical_a", "typical_b"), typical, strict=True))
-                | {x: getattr(test, x) for x in ("difference", "low", "high", "effect_size", "p")}
-            )
-    tests = pd.DataFrame(rows)
-    return tests.assign(test=method, p_adjusted=evaluation.holm(tests["p"]))
+            weights.append(effects[a] - effects[b])
+            rows.append((name, group.parameters.scales[k], levels[a], levels[b], *typical[[a, b]]))
+            inverse_sizes = 1 / subjects_in[[a, b]]
+            per_t.append(np.sqrt(inverse_sizes.max() if paired else inverse_sizes.sum()))
+    columns = ["parameter", "scale", "a", "b", "typical_a", "typical_b"]
+    tests = pd.DataFrame(rows, columns=columns).join(t_tests(group, np.array(weights)))
+    tests.insert(len(columns) + 3, "effect_size", tests.pop("t") * per_t)  # Cohen's d
+    tested = tests["p"].dropna()
+    tests["test"] = "paired" if paired else "welch"
+    tests["p_adjusted"] = pd.Series(evaluation.holm(tested) if len(tested) else [], tested.index)
+    tests["note"] = tests.pop("note")
+    return tests.rename(columns={"estimate": "difference"})

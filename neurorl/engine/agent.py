@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neurorl._checks import listing
-from neurorl.engine._numba.bundle import Bundle, Constant
+from neurorl.engine._numba.bundle import Bundle, Constant, Live
 from neurorl.engine._numba.compiler import Kernel
 from neurorl.engine._numba.dual import number_dtype
 from neurorl.engine._numba.views import FEW
@@ -28,20 +28,24 @@ class Agent:
     """A model bound to its compiled loop. It holds the rule's memory, so threads cannot share one.
 
     For `fitting` its numbers are duals, and it can only replay. Otherwise they are floats, and one
-    kernel serves every setting of the parameters, in simulation and in replay.
+    kernel serves every setting of the parameters, in simulation and in replay. A fit without the
+    `gradient` has floats too.
     """
 
-    def __init__(self, model: Model, fitting: bool = False) -> None:
+    def __init__(self, model: Model, fitting: bool = False, gradient: bool = True) -> None:
         self.model, learner, task = model, model.learner, model.task
         self.fitting = fitting or bool(model.free)
-        self.number = number_dtype(max(len(model.free), self.fitting))
+        self.number = number_dtype(max(len(model.free), self.fitting) * gradient)
         self.slots = {name: k for k, name in enumerate(model.parameters)}
-        self.values = np.zeros(len(self.slots), self.number)
+        # After the parameters come the varied ones again, as they are on the present row.
+        self._live = {name: k for k, name in enumerate(model.design.varied, len(self.slots))}
+        self.values = np.zeros(len(self.slots) + len(self._live), self.number)
         self._plain_values = self.floats(self.values)
-        self._plain_values[:, 0] = [model.value(name) for name in self.slots]
-        for lane, name in enumerate(model.free):
+        self._plain_values[: len(self.slots), 0] = [model.value(name) for name in self.slots]
+        for lane, name in enumerate(model.free if gradient else ()):
             self._plain_values[self.slots[name], 1 + lane] = 1.0
-        owners = {name: self.slots[model.owner(name)] for name in self.slots}
+        places = self.slots | self._live
+        owners = {name: self._live.get(name, places[model.owner(name)]) for name in self.slots}
         self.layout = Layout(learner, task, owners, self.number)
         self.output_names = ["prediction", "rpe", *self.layout.extras]
         self.run = self._bundle(owners)
@@ -56,6 +60,7 @@ class Agent:
             min(task.n_active, 2),
             width,
             self.fitting,
+            tuple(learner.inputs),
         )
         if key not in _kernels:
             label = f"{learner.name}'s gradient" if self.fitting else learner.name
@@ -73,7 +78,9 @@ class Agent:
         )
         for name, slot in owners.items():
             owner = model.owner(name)
-            if self.fitting and owner not in model.free:
+            if slot >= len(self.slots):
+                fields[name] = Live(self.values[slot, ...])
+            elif self.fitting and owner not in model.free:
                 held = name in COMMON and model.value(name) == COMMON[name].default
                 fields[name] = (
                     Constant(model.value(name)) if held else self._plain_values[slot, 0, ...]
@@ -86,6 +93,7 @@ class Agent:
     def _bundle(self, owners: dict[str, int]) -> Bundle:
         model, layout, number, task = self.model, self.layout, self.number, self.model.task
         fitting, width = self.fitting, number.itemsize // 8 - 1
+        baselines = [self.slots[model.owner(name)] for name in self._live]
         n_entries = (task.n_rows + 1) * task.n_actions
         trace = Bundle(
             length=np.zeros(1, np.int64),
@@ -98,6 +106,8 @@ class Agent:
             p=Bundle(**self._parameter_fields(owners)),
             m=Bundle(**layout.arrays),
             values=self.values,
+            design=model.design.bundle(model.parameters, self.slots, baselines, number),
+            varies=Constant(bool(baselines)),
             tables=layout.tables,
             initial_tables=layout.initial_tables,
             source=layout.source,
@@ -120,6 +130,7 @@ class Agent:
             keep=False,
             outputs=np.zeros((0, 0), number),
             log_p=np.zeros(0),
+            chosen=np.zeros(0, number),  # in a fit, the probability of each counted choice
             loglik=np.zeros(1, number),
             pending=np.zeros(1, number),
             information=np.zeros((width, width)),
@@ -159,6 +170,7 @@ class Agent:
             run.replace(
                 outputs=np.empty((len(self.output_names), n_kept), self.number),
                 log_p=np.empty(0 if self.fitting else n_kept),
+                chosen=np.empty(n_kept if self.fitting else 0, self.number),
             )
         run["stop"][()], run["keep"][()] = tape.n_steps, keep
         if not self.fitting:

@@ -1,13 +1,15 @@
 """How a learning rule is declared."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections import namedtuple
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from keyword import iskeyword
 from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
 
-from neurorl._checks import require_count, require_known
+from neurorl._checks import as_names, require_count, require_known
 from neurorl.engine.catalogue import hook_of
 from neurorl.engine.fingerprint import Fingerprint, plain_function, reads_in
 from neurorl.engine.parameters import COMMON, OF_THE_POLICY, Parameter
@@ -48,6 +50,12 @@ class Step(NamedTuple):
     event: int
     earners: Any  # the table rows that earned the reward
     trace: Any
+
+
+@cache
+def step_with(inputs: tuple[str, ...]) -> type:
+    """`Step`, with a further field for each of a rule's inputs."""
+    return namedtuple("Step", [*Step._fields, *inputs]) if inputs else Step  # type: ignore[misc]
 
 
 class Array:
@@ -92,6 +100,7 @@ class Learner:
     `plan(p, m, state, options)`, if present, runs before each choice among several options.
 
     The common parameters that the rule mentions need no declaring; others go in `parameters`.
+    `inputs` names columns of the table that `learn` reads as numbers, such as `step.laser`.
     `settings` holds the defaults of unfitted numbers, which are keywords of the constructor.
     `policy` is "softmax", "greedy" (ties at random) or "auto" (softmax if `beta` is given or
     fitted, and then without the default `epsilon`). A share `epsilon` of choices is random.
@@ -119,6 +128,7 @@ class Learner:
     policy: str = "softmax"
     has_likelihood: bool = True  # False where choices are a step function of the parameters
     parameters: dict[str, Parameter] = {}
+    inputs: Sequence[str] = ()
     settings: dict[str, Any] = {}
     at_least: dict[str, int] = {}  # the least value of a whole-number setting, if not 0
     arrays: dict[str, Array] = {"q": Array("states", "actions", start="q0")}
@@ -132,6 +142,10 @@ class Learner:
         family = vars(type(self)).get("name") or type(self).__name__
         self.name = name or family + (f"({', '.join(changed)})" if changed else "")
         self.settings = self.settings | settings
+        self.inputs = tuple(as_names(self.inputs))
+        for x in self.inputs:
+            if not x.isidentifier() or x.startswith("_") or iskeyword(x) or x in Step._fields:
+                raise ValueError(f"step.{x} cannot be an input. Give the column another name.")
 
     def _checked(self, name: str, given: Any) -> Any:
         """A setting keeps the type of its default."""
@@ -173,7 +187,7 @@ class Learner:
         code = getattr(learn, "py_func", learn).__code__
         for owner, name in sorted(reads_in(code)):
             if owner == code.co_varnames[2]:
-                require_known("field of a step", name, Step._fields)
+                require_known("field of a step", name, [*Step._fields, *self.inputs])
         hooks = tuple(map(self.hook, HOOKS))
         # A user's rule may read constants that have changed since; ours cannot.
         if all(hook is None or hook.__module__.startswith("neurorl.") for hook in hooks):

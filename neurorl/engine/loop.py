@@ -13,11 +13,13 @@ from neurorl.engine._numba.bundle import Schema, call, opener
 from neurorl.engine._numba.compiler import unchecked
 from neurorl.engine._numba.dual import matters
 from neurorl.engine._numba.views import few_like, head
-from neurorl.engine.learner import Learner, Step
+from neurorl.engine.design import enter_condition, forget_conditions, make_read_inputs
+from neurorl.engine.learner import Learner, step_with
 from neurorl.engine.policy import (
     add_choice,
     argmax,
     draw,
+    entry_of,
     flush_product,
     forget_choices,
     log_probability,
@@ -96,7 +98,12 @@ def _clear_terminal_values(run: Any) -> None:
 
 
 def make_loop(
-    learner: Learner, schema: Schema, n_active: int, width: int, fitting: bool
+    learner: Learner,
+    schema: Schema,
+    n_active: int,
+    width: int,
+    fitting: bool,
+    inputs: tuple[str, ...],
 ) -> Callable[[int, int, int], int]:
     """The loop for one rule, and for bundles with this schema.
 
@@ -116,6 +123,7 @@ def make_loop(
     state_at = (_table_row, _feature_list, _compound)[n_active]
     earners_at = _earning_features if n_active else _earning_row
     open_bundle = opener(schema)
+    make_step, read_inputs = step_with(inputs), make_read_inputs(len(inputs))
 
     @unchecked
     def n_options(run: Any, state: int) -> Any:
@@ -152,6 +160,8 @@ def make_loop(
             if fitting:
                 if counted:
                     add_choice(run, options, action, logits, probabilities)
+                    if run.keep:
+                        run.chosen[i] = entry_of(options, action, probabilities)
             elif counted and has_policy and run.keep:
                 run.log_p[i] = log_probability(run.greedy, options, action, logits, probabilities)
         if first:
@@ -166,6 +176,8 @@ def make_loop(
         opens_trial, action, next_action = True, 0, 0
         if fitting:
             reset_loglik(run)
+        if run.varies:
+            forget_conditions(run.design)
         while i < run.stop:
             i &= NOT_NEGATIVE
             if opens_trial:
@@ -174,6 +186,9 @@ def make_loop(
                 if run.drawing:
                     now.trials_left -= 1
                     call(run.task_kernel, run.task, i, BEGIN)
+            if run.varies and (opens_trial or tape.row[i] != tape.row[i - 1]):
+                enter_condition(run.design, run.values, np.intp(tape.row[i]))
+            if opens_trial:
                 if tape.flags[i] & RESTART:
                     _refill(run)
                     start(p, run.m)
@@ -197,7 +212,7 @@ def make_loop(
                 between_trials = here == run.end
                 if matters(p.lam) and not between_trials:
                     extend_trace(run.trace, p.gamma * p.lam, state, action)
-                step = Step(
+                step = make_step(
                     state,
                     action,
                     tape.reward[i],
@@ -212,6 +227,7 @@ def make_loop(
                     np.intp(tape.event[i]),  # type: ignore[arg-type]
                     earners_at(tape, i).rows,  # numba will not return a bare view
                     run.trace,
+                    *read_inputs(run.design, np.intp(tape.row[i])),
                 )
                 prediction, rpe = learn(p, run.m, step)
                 if run.keep:

@@ -6,14 +6,15 @@ from math import isfinite
 from numbers import Real
 
 from neurorl._checks import require_known
+from neurorl.engine.design import NO_DESIGN, Design
 from neurorl.engine.learner import Learner
 from neurorl.engine.parameters import Parameter
 from neurorl.engine.task import Task
 
 
-def parameters_on(learner: Learner, task: Task) -> dict[str, Parameter]:
-    """The learner's parameters, with the task's defaults and the ones that it frees."""
-    return {
+def parameters_on(learner: Learner, task: Task, design: Design = NO_DESIGN) -> dict[str, Parameter]:
+    """The learner's, with the task's defaults and the ones that it frees; then the effects."""
+    own = {
         name: replace(
             declared,
             default=task.defaults.get(name, declared.default),
@@ -21,6 +22,7 @@ def parameters_on(learner: Learner, task: Task) -> dict[str, Parameter]:
         )
         for name, declared in learner.all_parameters().items()
     }
+    return own | design.parameters(own)
 
 
 def check_value(name: str, number: object, parameters: Mapping[str, Parameter]) -> float:
@@ -42,6 +44,7 @@ class Model:
     parameters: dict[str, Parameter]
     given: dict[str, float]
     free: tuple[str, ...] = ()
+    design: Design = NO_DESIGN
 
     @classmethod
     def of(
@@ -50,13 +53,29 @@ class Model:
         task: Task,
         given: Mapping[str, float] | None = None,
         free: Iterable[str] = (),
+        design: Design = NO_DESIGN,
     ) -> "Model":
-        parameters = parameters_on(learner, task)
+        parameters = parameters_on(learner, task, design)
         values = {name: check_value(name, x, parameters) for name, x in (given or {}).items()}
         wanted = {require_known("parameter", name, parameters) for name in free}
         if learner.policy == "auto" and "beta" in {*values, *wanted} and "epsilon" in parameters:
             parameters["epsilon"] = replace(parameters["epsilon"], default=0.0)
-        return cls(learner, task, parameters, values, tuple(k for k in parameters if k in wanted))
+        in_order = tuple(k for k in parameters if k in wanted)
+        return cls(learner, task, parameters, values, in_order, design)
+
+    def with_design(self, design: Design, free: Iterable[str] = ()) -> "Model":
+        """With another design, whose effects are free, as these further parameters are."""
+        old = {effect.name for effect in self.design.effects}
+        own = {k: p for k, p in self.parameters.items() if k not in old}
+        effects, wanted = design.parameters(own), {*self.free, *free}
+        for effect in design.between:
+            if effect.parameter not in wanted:
+                raise ValueError(
+                    f"{effect.parameter} is fixed, so it cannot differ between animals by "
+                    f"{effect.term}. Leave it free."
+                )
+        in_order = (*(k for k in own if k in wanted), *effects)
+        return replace(self, parameters=own | effects, free=in_order, design=design)
 
     def is_set(self, name: str) -> bool:
         return name in self.given or name in self.free

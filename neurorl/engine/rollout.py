@@ -60,6 +60,22 @@ class Rollout:
         run = agent.run
         run["drawing"][()], run["task"][()] = True, environment.bundle.address
         run["task_kernel"][()] = environment.kernel.address
+        if agent.model.learner.inputs and not len(agent.model.design.inputs):
+            self._read_inputs_from_task()
+
+    def _read_inputs_from_task(self) -> None:
+        """Without a design, a rule's inputs are columns that the task draws."""
+        learner, task, rows = self.agent.model.learner, self.environment.task, self._rows
+        for name in learner.inputs:
+            if name not in task.columns or rows.dtype[name].kind != "f":
+                raise ValueError(
+                    f"{learner.name} reads the column {name!r}, and the task {task.name} writes no "
+                    f"such numbers. Give them, as in simulate(..., columns={{{name!r}: ...}})."
+                )
+        offsets = [rows.dtype.fields[name][1] // 8 for name in learner.inputs]  # type: ignore[index]
+        self.agent.run["design"].replace(
+            inputs=rows.view(float).reshape(len(rows), -1), input_columns=np.array(offsets)
+        )
 
     def seed(self, task: int, choices: int, rule: int | None = None) -> None:
         """Start a new subject or run, with a seed for each random stream."""
@@ -115,6 +131,9 @@ class Rollout:
             require_room(self.n_steps, KEEP_FEWER)
             self._pieces.append(self._piece())
         self._rows_before += int(self.environment.now["row"])
+        design = self.agent.run["design"]
+        design["first_row"][()] = self._rows_before
+        design["first_input"][()] = self._rows_before if len(self.agent.model.design.inputs) else 0
         self.environment.now["row"] = self._position = self._summed = 0
         if self.keeps_steps:
             self._allocate()

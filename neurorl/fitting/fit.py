@@ -1,5 +1,6 @@
 """`fit`, and the `Fit` that it returns."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,10 @@ from neurorl import tasks
 from neurorl._checks import Seed, require_count, require_known
 from neurorl._display import FEW_ROWS, Displayable
 from neurorl.data.dataset import Dataset, make_dataset
+from neurorl.data.designs import Vary
 from neurorl.data.subjects import Subject
 from neurorl.engine.agent import Agent
+from neurorl.fitting.effects import effects_of
 from neurorl.fitting.estimates import (
     Diagnostics,
     fit_subjects,
@@ -21,7 +24,7 @@ from neurorl.fitting.estimates import (
     signal_table,
     targets_of,
 )
-from neurorl.fitting.hierarchy import Hierarchy, fit_hierarchy
+from neurorl.fitting.hierarchy import FEWEST_SUBJECTS, Hierarchy, fit_hierarchy
 from neurorl.fitting.likelihood import FitSpec, Likelihood
 from neurorl.fitting.parameter_map import Distribution
 from neurorl.fitting.predictive import behaviour as summarise_behaviour
@@ -44,6 +47,7 @@ def fit(
     fixed: Mapping[str, float] | None = None,
     bounds: Bounds | None = None,
     priors: Mapping[str, Distribution] | None = None,
+    vary: Vary | None = None,
     signals: Mapping[str, str] | None = None,
     behaviour: Behaviour | None = None,
     readout: str = "mixture",
@@ -78,6 +82,9 @@ def fit(
         `{name: (low, high)}`, in place of the defaults, which scale with the rewards.
     priors : dict, optional
         `{name: a frozen scipy.stats distribution}`, for maximum a posteriori estimates.
+    vary : dict, optional
+        `{parameter: the right side of a formula}`, such as `{"alpha": "laser"}`. A column may
+        change by trial, session or animal. Terms add on the parameter's link; see `Fit.effects`.
     signals : dict, optional
         `{column: event}`. Each is regressed on the readout at its event.
     behaviour : dict, optional
@@ -140,7 +147,7 @@ def fit_learner(
     if hierarchy is not None:
         table.loc[hierarchy.used, "log_evidence"] = hierarchy.log_evidence
     weights = signal_table(spec, subjects, fits)
-    return Fit(learner, readout, table, weights, diagnostics, spec, study.data, subjects, hierarchy)
+    return Fit(learner, readout, table, weights, diagnostics, spec, study, hierarchy)
 
 
 def model_name(learner: str, readout: str | None) -> str:
@@ -177,10 +184,17 @@ class Fit(Displayable):
     signals: pd.DataFrame
     diagnostics: Diagnostics
     spec: FitSpec
-    data: Dataset
-    subjects: list[Subject]
+    study: Study
     hierarchy: Hierarchy | None = None
     _most_printed = FEW_ROWS
+
+    @property
+    def data(self) -> Dataset:
+        return self.study.data
+
+    @property
+    def subjects(self) -> list[Subject]:
+        return self.study.subjects
 
     @property
     def name(self) -> str:
@@ -208,7 +222,22 @@ class Fit(Displayable):
     @cached_property
     def steps(self) -> pd.DataFrame:
         """Each subject's trials, replayed at its estimates."""
-        return replay_dataset(self.data, self.spec.model.learner, self.values())
+        return self.replay()
+
+    def replay(self) -> pd.DataFrame:
+        """`steps`, made afresh and not kept."""
+        model = self.spec.model
+        return replay_dataset(self.data, model.learner, self.values(), model.design)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Each `parameter` and `term` of `vary`, tested over animals on the link's scale.
+
+        `estimate`, its 95% interval from `low` to `high`, and `p` come from a hierarchical fit. In
+        it stickiness and lapses follow the same terms, unless they are `fixed`, since a change in
+        either would pass for one in learning.
+        """
+        return effects_of(self.study, self.learner, self.readout)
 
     @property
     def params(self) -> Any:
@@ -221,9 +250,10 @@ class Fit(Displayable):
                 self.spec.model.parameters | self.spec.parameters.declared
             ).items():
                 if name in row:
-                    by_subject[subject].add(name, row[name], name in self.free, *declared.valid)
+                    key = re.sub(r"\W+", "_", name).rstrip("_")  # lmfit refuses "alpha:laser"
+                    by_subject[subject].add(key, row[name], name in self.free, *declared.valid)
                     error = row[f"{name}_se"]
-                    by_subject[subject][name].stderr = None if np.isnan(error) else error
+                    by_subject[subject][key].stderr = None if np.isnan(error) else error
         return by_subject if len(by_subject) > 1 else by_subject[self.data.subjects[0]]
 
     def _by_subject(self) -> pd.DataFrame:
@@ -299,7 +329,7 @@ class Fit(Displayable):
                 "This needs choices, a learner with a policy, and a tabular task with a row for "
                 "each trial. Call simulate(task, learner, fit.table) instead."
             )
-        return play_own_sessions(self.data, learner, self.values(), rng)
+        return play_own_sessions(self.data, self.spec.model, self.values(), rng)
 
     def check(self, n_repeats: int = 5, rng: Seed = 0) -> pd.DataFrame:
         """Stay probabilities and learning curves of the `animals`, and of the simulated `model`.
@@ -340,4 +370,9 @@ class Fit(Displayable):
         table = self.table.drop(columns=["aic", "converged", "n_starts", "n_agreeing"])
         signals = [self.signals] if self.readout else []
         group = [] if self.hierarchy is None else [self.group]
+        if (
+            self.spec.model.design.formulas
+            and self.table[self.free].count().max() >= FEWEST_SUBJECTS
+        ):
+            group.append(self.effects)
         return heading, [table.dropna(axis=1, how="all"), *signals, *group]

@@ -35,10 +35,15 @@ class Estimate(NamedTuple):
 
 
 def maximise(
-    likelihood: Likelihood, subject: Subject, starts: np.ndarray | None = None
+    likelihood: Likelihood,
+    subject: Subject,
+    starts: np.ndarray | None = None,
+    priors: np.ndarray | None = None,
 ) -> Estimate:
-    """Fit one subject, by default from the spec's starts."""
+    """Fit one subject, by default from the spec's starts and with its table of priors."""
     spec, problem = likelihood.spec, likelihood.load(subject)
+    if priors is not None:
+        problem = problem._replace(priors=priors)
     with likelihood.agent.explaining_errors():
         optimum = _search(problem, spec.starts if starts is None else starts, spec.use_all_starts)
     return Estimate(problem.values.copy(), likelihood.agent.loglik[0], *optimum)

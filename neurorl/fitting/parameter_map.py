@@ -1,6 +1,6 @@
 """From the numbers that a method moves to a model's parameters: links, bounds, priors and units.
 
-A link takes a parameter to a scale without bounds. A group's distribution is normal on that scale.
+A group's distribution is normal on the scale of each parameter's link.
 
 The optimiser moves in a unit cube. There a parameter with a knee has a log link whose origin lies
 one knee below its lower bound. That straightens the ridge along which a slow learner with a large
@@ -13,7 +13,6 @@ A prior is a row of numbers for the log density
 which compiles, and covers the usual families.
 """
 
-import copy
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -23,12 +22,12 @@ import numpy as np
 
 from neurorl._checks import Seed, require_known
 from neurorl.engine import Parameter
+from neurorl.engine._numba.compiler import compiled
+from neurorl.engine.links import IDENTITY, LINK_NAMES, LOG, LOGIT, inverse_link, link, link_for
 from neurorl.engine.tape import ENDS, Tape
 
 Distribution = Any  # a frozen distribution of scipy.stats
 
-IDENTITY, LOG, LOGIT = range(3)
-LINK_NAMES = ("linear", "log", "logit")
 LOW, HIGH, KNEE, DEFAULT = range(4)  # the columns of a table of bounds
 A, B, C, MEAN, PRECISION, LINK = range(2, 8)  # those of a table of priors, after LOW and HIGH
 STARTS_IN_BLOCK = 4  # every block of starts spreads over the range of every parameter
@@ -53,7 +52,9 @@ class ParameterMap:
         rows = [(p.low, p.high, p.knee or 0.0) for p in declared.values()]
         self._bounds = np.column_stack([np.reshape(rows, (-1, 3)), defaults])
         self._units = np.array([p.unit for p in declared.values()], float)
-        self._links = [(_link_for(*p.valid), *p.valid) for p in declared.values()]
+        self.links = np.reshape(
+            [(link_for(*p.valid), *p.valid) for p in declared.values()], (-1, 3)
+        )
         self._has_priors = bool(priors)
         if positive_rates:
             bounds = self._bounds
@@ -63,7 +64,7 @@ class ParameterMap:
     @property
     def scales(self) -> list[str]:
         """The name of each parameter's link."""
-        return [LINK_NAMES[kind] for kind, _, _ in self._links]
+        return [LINK_NAMES[int(kind)] for kind in self.links[:, 0]]
 
     def bounds(self, tape: Tape) -> np.ndarray:
         """Parameters x (LOW, HIGH, KNEE, DEFAULT), scaled so that the unit of reward is moot."""
@@ -93,50 +94,46 @@ class ParameterMap:
 
     def linked(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Subjects x parameters on the links' scales, and the links' derivatives."""
+        links: list[tuple[float, float, float]] = self.links.tolist()
         pairs = np.array(
-            [[link(*kind, x) for kind, x in zip(self._links, row, strict=True)] for row in values]
+            [[link(*kind, x) for kind, x in zip(links, row, strict=True)] for row in values]
         )
         return pairs[..., 0], pairs[..., 1]
 
     def natural(self, linked: np.ndarray) -> np.ndarray:
-        """One value of each parameter, back from its link's scale."""
-        pairs = zip(self._links, linked, strict=True)
-        return np.array([inverse_link(*kind, z)[0] for kind, z in pairs])
+        """Back from the links' scales. The last axis is the parameters'."""
+        rows = np.ascontiguousarray(linked, float).reshape(-1, len(self.names))
+        return _inverse_links(self.links, rows).reshape(np.shape(linked))
 
-    def with_normal_priors(self, mean: np.ndarray, sd: np.ndarray) -> "ParameterMap":
-        """A copy whose priors are normal on the links' scales."""
-        other = copy.copy(self)
-        other.priors, other._has_priors = np.zeros_like(self.priors), True
-        other.priors[:, [LINK, LOW, HIGH]] = self._links
-        other.priors[:, MEAN], other.priors[:, PRECISION] = mean, sd**-2.0
-        return other
+    def typical(self, tapes: Sequence[Tape]) -> tuple[np.ndarray, np.ndarray]:
+        """On each link's scale, a usual value and a usual spread, in the unit of these rewards."""
+        bounds = np.median([self.bounds(tape) for tape in tapes], axis=0)
+        centre, spread = np.zeros(len(bounds)), np.ones(len(bounds))
+        for k, (kind, low, high) in enumerate(self.links):
+            default = bounds[k, DEFAULT]
+            if kind == IDENTITY:
+                centre[k], spread[k] = default, (bounds[k, HIGH] - bounds[k, LOW]) / 10
+            elif not low < default < high:  # such as a lapse rate, which is 0 unless fitted
+                centre[k] = link(kind, low, high, from_cube(bounds, k, 0.5)[0])[0]
+            elif kind != LOGIT:
+                centre[k] = link(kind, low, high, default)[0]
+        return centre, spread
 
-
-def _link_for(low: float, high: float) -> int:
-    if math.isinf(low):
-        return IDENTITY
-    return LOG if math.isinf(high) else LOGIT
-
-
-def link(kind: float, low: float, high: float, x: float) -> tuple[float, float]:
-    """x, ln(x - low) or ln((x - low) / (high - x)); and its derivative in x."""
-    above, below = x - low, high - x
-    if kind == LOG:
-        return math.log(above), 1 / above
-    if kind == LOGIT:
-        return math.log(above / below), 1 / above + 1 / below
-    return x, 1.0
+    def normal_priors(self, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+        """A table of priors that are normal on the links' scales."""
+        priors = np.zeros_like(self.priors)
+        priors[:, [LINK, LOW, HIGH]] = self.links
+        priors[:, MEAN], priors[:, PRECISION] = mean, sd**-2.0
+        return priors
 
 
-def inverse_link(kind: float, low: float, high: float, z: float) -> tuple[float, float]:
-    """The x whose link is z, and its derivative in z."""
-    if kind == LOG:
-        above = math.exp(min(z, 700.0))
-        return low + above, above
-    if kind == LOGIT:
-        share = 1 / (1 + math.exp(min(-z, 700.0)))
-        return low + (high - low) * share, (high - low) * share * (1 - share)
-    return z, 1.0
+@compiled("the links")
+def _inverse_links(links: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    values = np.empty(linked.shape)
+    for i in range(len(linked)):
+        for k in range(len(links)):
+            values[i, k] = inverse_link(links[k, 0], links[k, 1], links[k, 2], linked[i, k])[0]
+    return values
 
 
 def _cube_axis(bounds: np.ndarray, k: int) -> tuple[int, float, float]:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from neurorl._checks import Seed
 from neurorl.data.dataset import Dataset
+from neurorl.data.designs import columns_of
 from neurorl.data.order import changes
 from neurorl.data.tables import trial_columns
-from neurorl.engine import Learner
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
 from neurorl.engine.rollout import Rollout
@@ -22,26 +22,28 @@ def can_yoke(data: Dataset) -> bool:
 
 
 def play_own_sessions(
-    data: Dataset, learner: Learner, values: Sequence[Mapping[str, float] | None], rng: Seed
+    data: Dataset, model: Model, values: Sequence[Mapping[str, float] | None], rng: Seed
 ) -> pd.DataFrame:
     """A synthetic table of trials, in which the model takes each fitted subject's place."""
     seeds = np.random.default_rng(rng).integers(2**64, size=(len(values), 2), dtype=np.uint64)
-    kept = [x for x in ("subject", "session", "trial", "forced") if x in data.table.columns]
-    read = data.task.headers_read()
+    learner, read = model.learner, data.task.headers_read()
+    named = ["subject", "session", "trial", "forced"]
+    named += columns_of(learner.inputs, model.design.formulas)
+    kept = [x for x in dict.fromkeys(named) if x in data.table.columns and x not in read]
     tables = []
     for tape, given, (task_seed, choice_seed) in zip(data.tapes(), values, seeds, strict=True):
         if given is None:
             continue
         task = Yoked(data.task, tape, data.session[tape.row])
-        rollout = Rollout(
-            Agent(Model.of(learner, task, given)), task.trials_between_restarts().sum()
-        )
+        rows = tape.row[tape.first_steps()]
+        agent = Agent(Model.of(learner, task, given, design=model.design.at(rows)))
+        rollout = Rollout(agent, len(rows))
         rollout.seed(task_seed, choice_seed)
         for n_trials in task.trials_between_restarts():
             rollout.new_session()
             rollout.play(n_trials)
         columns = trial_columns(task, rollout.played().rows)
-        own = data.table[kept].iloc[tape.row[tape.first_steps()]].reset_index(drop=True)
+        own = data.table[kept].iloc[rows].reset_index(drop=True)
         met = data.table[read].iloc[columns.pop("source").astype(int)].reset_index(drop=True)
         tables.append(own.join(met).assign(**columns))
     if not tables:

@@ -10,6 +10,7 @@ import pandas as pd
 from neurorl import tasks
 from neurorl._checks import Seed, as_names, listing, require_count, require_known
 from neurorl.data.dataset import make_dataset
+from neurorl.data.designs import Vary, check_vary, make_design
 from neurorl.data.subjects import split_subjects
 from neurorl.engine import Learner, Task
 from neurorl.engine.learner import pass_on_cautions
@@ -40,6 +41,7 @@ class FitOptions:
     fixed: Mapping[str, float] | None = None
     bounds: Bounds | None = None
     priors: Mapping[str, Distribution] | None = None
+    vary: Vary | None = None
     signals: Mapping[str, str] | None = None
     behaviour: Behaviour | None = None
     fit_to: str = "both"
@@ -80,8 +82,11 @@ class Study:
         # One seed for all, so that models which make the same predictions get the same scores.
         self._seed = int(np.random.default_rng(options.rng).integers(2**63))
         self.models = {}
+        vary = check_vary(options.vary)
         for name, rule in rules.items():
-            self.models[name] = _model(rule, data.task, self._shares[name])
+            self.models[name] = _with_formulas(
+                _model(rule, data.task, self._shares[name]), data.table, vary
+            )
             pass_on_cautions(rule, data.task, data.tapes())
 
     def chooses(self, name: str) -> bool:
@@ -174,6 +179,7 @@ def _plain_options(options: FitOptions) -> _Share:
 
 def _share_out(rules: Mapping[str, Learner], task: Task, options: FitOptions) -> dict[str, _Share]:
     given = _plain_options(options)
+    given.free.extend(k for k in check_vary(options.vary) if k not in given.fixed)
     owned = {name: parameters_on(rule, task) for name, rule in rules.items()}
     anyones = dict.fromkeys(name for parameters in owned.values() for name in parameters)
     for option in given:
@@ -214,3 +220,9 @@ def _model(rule: Learner, task: Task, share: _Share) -> Model:
             declared, low=low, high=high, unit=0, limits=declared.valid
         )
     return model
+
+
+def _with_formulas(model: Model, table: pd.DataFrame, vary: Vary) -> Model:
+    """With the rule's inputs, and the formulas for its own parameters."""
+    own = {name: formula for name, formula in vary.items() if name in model.parameters}
+    return model.with_design(make_design(table, model.learner.inputs, own, fitting=True))

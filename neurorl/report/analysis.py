@@ -18,7 +18,6 @@ from neurorl.plots.parameters import plot_parameters
 from neurorl.plots.style import literal, styled
 from neurorl.plots.traces import plot_calibration, plot_trace
 from neurorl.report.page import render
-from neurorl.simulation.replay import replay_dataset
 
 _WIDTH, _TRIALS_SHOWN, _ROWS_SHOWN = 8.6, 120, 300
 _MOST_STEPS = 5_000_000  # beyond this, steps.csv holds the leading models alone
@@ -55,7 +54,7 @@ def _steps(result: Analysis) -> Iterator[pd.DataFrame]:
         fits = list(dict.fromkeys(map(result.best, result.comparison.merged)))
     extras = [name for fit in fits for name in fit.output_names()]
     for fit in fits:
-        steps = replay_dataset(data, fit.spec.model.learner, fit.values())  # too large to keep
+        steps = fit.replay()  # too large to keep
         shared = [name for name in steps.columns if name not in extras]
         steps.insert(0, "model", fit.name)
         yield steps.reindex(columns=["model", *shared, *dict.fromkeys(extras)])

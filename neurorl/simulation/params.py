@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from neurorl._checks import Label, listing
-from neurorl.engine import Learner, Task
-from neurorl.engine.model import check_value, parameters_on
+from neurorl.engine import Parameter
+from neurorl.engine.model import check_value
 
 # Numbers by name, or one for each subject; lmfit's Parameters; `Fit.params`; or `Fit.table`.
 ParamsLike: TypeAlias = Mapping[str, Any] | pd.Series | pd.DataFrame | None
@@ -23,15 +23,20 @@ def as_table(params: ParamsLike) -> ParamsLike:
 
 
 def parameters_by_subject(
-    params: ParamsLike, subjects: Sequence[Label], learner: Learner, task: Task
+    params: ParamsLike, subjects: Sequence[Label], known: Mapping[str, Parameter]
 ) -> list[dict[str, float]]:
-    known, params = parameters_on(learner, task), as_table(params)
+    params = as_table(params)
     if isinstance(params, pd.DataFrame):
+        for name in params.columns:  # the other columns of a table are passed over, but not these
+            if str(name).partition(":")[0] in known and not str(name).endswith("_se"):
+                _require_formula(name, known)
         params = _from_table(params, subjects, list(known))
     elif isinstance(params, pd.Series) and "loglik" in params:
-        params = params[[name for name in known if name in params]]
+        effects = [x for x in params.index if ":" in x and not x.endswith("_se")]
+        params = params[[name for name in dict.fromkeys([*known, *effects]) if name in params]]
     columns = {}
     for name, given in ({} if params is None else params).items():
+        _require_formula(str(name), known)
         values = np.asarray(getattr(given, "value", given)).ravel().tolist()
         if len(values) not in (1, len(subjects)):
             raise ValueError(
@@ -41,6 +46,12 @@ def parameters_by_subject(
         checked = [check_value(str(name), x, known) for x in values]
         columns[str(name)] = checked * (len(subjects) // len(values))
     return [{name: x[k] for name, x in columns.items()} for k in range(len(subjects))]
+
+
+def _require_formula(name: str, known: Mapping[str, Parameter]) -> None:
+    if ":" in name and name not in known:
+        effects = listing(x for x in known if ":" in x) or "none"
+        raise ValueError(f"{name} is an effect, so vary= needs its formula. Those give: {effects}.")
 
 
 def _from_table(table: pd.DataFrame, subjects: Sequence[Label], names: list[str]) -> dict[str, Any]:

@@ -7,11 +7,13 @@ import pandas as pd
 
 from neurorl import learners, tasks
 from neurorl.data.dataset import Dataset, make_dataset
+from neurorl.data.designs import Vary, check_vary, make_design
 from neurorl.data.tables import steps_table
 from neurorl.engine import Learner
 from neurorl.engine.agent import Agent
+from neurorl.engine.design import Design
 from neurorl.engine.learner import pass_on_cautions
-from neurorl.engine.model import Model
+from neurorl.engine.model import Model, parameters_on
 from neurorl.engine.tape import FREE
 from neurorl.simulation.params import ParamsLike, parameters_by_subject
 
@@ -22,6 +24,7 @@ def replay(
     params: ParamsLike = None,
     *,
     task: tasks.TaskLike = "bandit",
+    vary: Vary | None = None,
     carry_over: bool = False,
 ) -> pd.DataFrame:
     """Take a learner through an animal's own choices and rewards.
@@ -37,6 +40,8 @@ def replay(
         `Fit.table`. Parameters left out take their defaults.
     task : str or Task
         A name such as "bandit", a subclass of `Task`, or an object from `task`.
+    vary : dict, optional
+        As in `fit`. `params` then holds each effect too, such as "alpha:laser".
     carry_over : bool
         Keep learning from one session to the next. By default it restarts.
 
@@ -54,15 +59,17 @@ def replay(
     rule = learners.learner(learner)
     data = make_dataset(trials, tasks.task(task), carry_over)
     pass_on_cautions(rule, data.task, data.tapes())
-    return replay_dataset(data, rule, parameters_by_subject(params, data.subjects, rule, data.task))
+    design = make_design(data.table, rule.inputs, check_vary(vary))
+    values = parameters_by_subject(params, data.subjects, parameters_on(rule, data.task, design))
+    return replay_dataset(data, rule, values, design)
 
 
 def replay_dataset(
-    data: Dataset, learner: Learner, values: Sequence[Mapping[str, float] | None]
+    data: Dataset, learner: Learner, values: Sequence[Mapping[str, float] | None], design: Design
 ) -> pd.DataFrame:
     """The steps of each subject at its own values. Those of a subject with None have no outputs."""
     example = next((own for own in values if own is not None), {})
-    agent = Agent(Model.of(learner, data.task, example))
+    agent = Agent(Model.of(learner, data.task, example, design=design))
     agent.load(data.tape, data.tape.has(FREE), keep=True)
     outputs = agent.outputs()
     for subject, own in enumerate(values):

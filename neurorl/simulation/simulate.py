@@ -1,8 +1,8 @@
 """Synthetic subjects that play a task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,15 @@ import pandas as pd
 from neurorl import learners, tasks
 from neurorl._checks import Seed, require_count
 from neurorl._display import as_html
+from neurorl.data.designs import Vary, check_vary
 from neurorl.data.tables import steps_table, trial_columns
 from neurorl.engine import Learner, Task
 from neurorl.engine.agent import Agent
 from neurorl.engine.learner import pass_on_cautions
-from neurorl.engine.model import Model
+from neurorl.engine.model import Model, parameters_on
 from neurorl.engine.rollout import KEEP_FEWER, Rollout, Trajectory
 from neurorl.engine.tape import require_room
+from neurorl.simulation.columns import Columns, numbering, plan_columns
 from neurorl.simulation.params import ParamsLike, as_table, parameters_by_subject
 from neurorl.tasks.episodic import Episodic
 
@@ -53,6 +55,7 @@ class Simulation:
     shape: tuple[int, int, int]  # subjects, sessions, trials
     episodes: tuple[np.ndarray, np.ndarray]  # each trial's return and length
     kept: Trajectory | None
+    further: dict[str, Any] = field(default_factory=dict)  # columns that the task did not write
 
     @property
     def played(self) -> Trajectory:
@@ -60,20 +63,17 @@ class Simulation:
             raise ValueError("This simulation ran with keep_steps=False, so it has only .returns.")
         return self.kept
 
-    def _numbering(self) -> dict[str, np.ndarray]:
-        numbers = np.indices(self.shape).reshape(3, -1)
-        numbers += 1
-        return dict(zip(("subject", "session", "trial"), numbers, strict=True))
-
     @cached_property
     def returns(self) -> pd.DataFrame:
         """The total `reward` and `n_steps` of each trial."""
         reward, n_steps = (x.copy() for x in self.episodes)
-        return pd.DataFrame({**self._numbering(), "reward": reward, "n_steps": n_steps}, copy=False)
+        return pd.DataFrame(
+            {**numbering(self.shape), "reward": reward, "n_steps": n_steps}, copy=False
+        )
 
     @cached_property
     def _keys(self) -> pd.DataFrame:
-        keys = self._numbering()
+        keys = numbering(self.shape)
         if self.task.row_per_step:
             lengths = self.episodes[1]
             keys = {name: np.repeat(x, lengths) for name, x in keys.items()}
@@ -85,6 +85,7 @@ class Simulation:
     def trials(self) -> pd.DataFrame:
         """The table that a lab would have kept."""
         columns = trial_columns(self.task, self.played.rows)
+        columns |= {name: values.copy() for name, values in self.further.items()}
         return pd.DataFrame({**dict(self._keys.copy().items()), **columns}, copy=False)
 
     @cached_property
@@ -128,6 +129,8 @@ def simulate(
     n_subjects: int | None = None,
     n_sessions: int = 1,
     n_trials: int = 200,
+    vary: Vary | None = None,
+    columns: Columns | None = None,
     carry_over: bool = False,
     keep_steps: bool = True,
     rng: Seed = None,
@@ -149,6 +152,12 @@ def simulate(
         For each subject.
     n_trials : int
         In each session.
+    vary : dict, optional
+        As in `fit`. `params` then holds each effect too, such as "alpha:laser".
+    columns : dict or DataFrame, optional
+        Further columns of the trials, for `vary` and the rule's `inputs`. Each is an array that
+        broadcasts to subjects x sessions x trials, or one with a value for every row, or a function
+        of a table with `subject`, `session` and `trial`.
     carry_over : bool
         Keep learning from one session to the next. By default it restarts.
     keep_steps : bool
@@ -181,8 +190,9 @@ def simulate(
     if keep_steps and not isinstance(world, Episodic):  # whose trials may be far shorter
         require_room(total * world.max_steps, KEEP_FEWER)
     subjects = range(1, shape[0] + 1)
-    values = parameters_by_subject(params, subjects, rule, world)
-    agent = Agent(Model.of(rule, world, values[0]))
+    further, design = plan_columns(shape, world, rule, columns, check_vary(vary))
+    values = parameters_by_subject(params, subjects, parameters_on(rule, world, design))
+    agent = Agent(Model.of(rule, world, values[0], design=design))
     rollout, memory = Rollout(agent, total * keep_steps), []
     seeds = np.random.default_rng(rng).integers(2**64, size=(shape[0], 2), dtype=np.uint64)
     for subject_values, (task_seed, choice_seed) in zip(values, seeds, strict=True):
@@ -195,4 +205,4 @@ def simulate(
     table = pd.DataFrame({"subject": subjects, **{k: [v[k] for v in values] for k in values[0]}})
     pass_on_cautions(rule, world, [None])
     kept = rollout.played() if keep_steps else None
-    return Simulation(world, rule, table, memory, shape, rollout.take_episodes(), kept)
+    return Simulation(world, rule, table, memory, shape, rollout.take_episodes(), kept, further)

@@ -65,8 +65,8 @@ def test_contrasts_within_subjects_are_paired_and_hold_their_level():
         p.append(found["p"][0])
     assert set(found["test"]) == {"paired"}
     assert stats.kstest(p, "uniform").pvalue > 0.01
-    with pytest.raises(ValueError, match="changes within a session"):
-        nrl.contrast(trials.assign(drug=trials["trial"] % 2), "sarsa", by="drug")
+    with pytest.raises(ValueError, match="at least two subjects"):
+        nrl.contrast(trials.assign(drug=trials["subject"] == 1), "sarsa", by="drug")
 
 
 def test_recovery_shows_that_signals_tell_apart_what_choices_cannot():

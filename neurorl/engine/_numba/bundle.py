@@ -31,6 +31,12 @@ class Constant(NamedTuple):
     value: float | bool
 
 
+class Live(NamedTuple):
+    """A 0-d array whose number the kernel itself changes, so that it is read afresh each time."""
+
+    number: np.ndarray
+
+
 class Bundle:
     """Compiled code sees these fields as attributes.
 
@@ -43,7 +49,7 @@ class Bundle:
         self._offsets: dict[str, int] = {}
         schema, size = [], 0
         for name, given in fields.items():
-            field = given if isinstance(given, Bundle | Constant) else np.asarray(given)
+            field = given if isinstance(given, Bundle | Constant | Live) else np.asarray(given)
             self._fields[name], self._offsets[name] = field, size
             schema.append((name, *_describe(field)))
             size += 1 + getattr(field, "ndim", 0)
@@ -65,8 +71,19 @@ class Bundle:
             self._fields[name] = field
             self._enter(name, field)
 
+    def snapshot(self) -> "Bundle":
+        """A bundle of the same arrays, which keeps them when this one's are replaced."""
+        other = object.__new__(Bundle)
+        vars(other).update(vars(self), _fields=dict(self._fields), _book=self._book.copy())
+        other.address = other._book.ctypes.data
+        for name, field in self._fields.items():
+            if isinstance(field, Bundle):
+                other._fields[name] = field.snapshot()
+                other._enter(name, other._fields[name])
+        return other
+
     def _enter(self, name: str, field: Any) -> None:
-        at = self._offsets[name]
+        at, field = self._offsets[name], field.number if isinstance(field, Live) else field
         if isinstance(field, Bundle):
             self._book[at] = field.address
         elif isinstance(field, np.ndarray):
@@ -85,6 +102,8 @@ def _describe(field: Any) -> tuple[str, Any]:
         return "bundle", field.schema
     if isinstance(field, Constant):
         return "constant", field.value
+    if isinstance(field, Live):
+        return "live", (field.number.dtype, 0)
     return "array", (field.dtype, field.ndim)
 
 
@@ -99,6 +118,7 @@ class _Opened(types.Type):
 
     def __init__(self, schema: Schema) -> None:
         self.fields, at = {}, 0
+        self.live = {name for name, form, _ in schema if form == "live"}
         for name, form, detail in schema:
             if form == "bundle":
                 kind = _opened(detail)
@@ -153,14 +173,14 @@ def _load(context: Any, builder: Any, bundle: _Opened, address: Any, name: str) 
         builder.load(builder.gep(book, [cgutils.intp_t(at + i)]))
         for i in range(1 + getattr(kind, "ndim", 0))
     )
-    field = start
+    field, last = start, len(builder.block.instructions) if name in bundle.live else None
     if not isinstance(kind, _Opened):
         data = builder.inttoptr(
             start, context.get_data_type(kind.dtype if shape else kind).as_pointer()
         )
         field = data if shape else context.unpack_value(builder, kind, data)
     # None of this changes while a kernel runs, so the compiler may load it once.
-    for instruction in builder.block.instructions[first:]:
+    for instruction in builder.block.instructions[first:last]:
         if instruction.opname == "load":
             instruction.set_metadata("invariant.load", builder.module.add_metadata([]))
     return make_view(context, builder, kind, field, shape) if shape else field

@@ -1,0 +1,54 @@
+"""Synthetic Q-learners on a reversing two-armed bandit, made without the package."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+
+def play(rng, shape, alpha, beta, stickiness=0.0, epsilon=0.0, q0=0.0, **columns):
+    """Each parameter and column broadcasts to `shape`: subjects x trials.
+
+    The table has the true `rpe` too, and the `gap` between the two logits.
+    """
+    alpha, beta, stickiness, epsilon = (
+        np.broadcast_to(x, shape) for x in (alpha, beta, stickiness, epsilon)
+    )
+    everyone, q, last = np.arange(shape[0]), np.zeros((shape[0], 2)) + q0, np.zeros(shape[0])
+    choice, (reward, rpe, gap) = np.zeros(shape, int), np.zeros((3, *shape))
+    for t, (u, v) in enumerate(rng.random((shape[1], 2, shape[0]))):
+        gap[:, t] = beta[:, t] * (q[:, 1] - q[:, 0]) + stickiness[:, t] * last
+        choice[:, t] = c = 1 * (u < (1 - epsilon[:, t]) * expit(gap[:, t]) + epsilon[:, t] / 2)
+        reward[:, t] = v < np.where(c == t // 50 % 2, 0.8, 0.2)
+        rpe[:, t] = reward[:, t] - q[everyone, c]
+        q[everyone, c] += alpha[:, t] * rpe[:, t]
+        last = 2.0 * c - 1
+    subject, trial = np.indices(shape) + 1
+    made = {"subject": subject, "trial": trial, "choice": choice, "reward": reward}
+    made |= {"rpe": rpe, "gap": gap, **columns}
+    return pd.DataFrame({name: np.broadcast_to(x, shape).ravel() for name, x in made.items()})
+
+
+def animals(rng, n, alpha_sd=0.3, beta_sd=0.3):
+    """The logit of each one's alpha, and its beta, as columns."""
+    return rng.normal(-0.7, alpha_sd, (n, 1)), np.exp(rng.normal(np.log(4), beta_sd, (n, 1)))
+
+
+def two_groups(rng, n_each, n_trials, **change):
+    """In which those with `drug` have these values."""
+    (z, beta), drug = animals(rng, 2 * n_each), np.arange(2 * n_each)[:, None] >= n_each
+    values = {"alpha": expit(z + drug * change.pop("logit_alpha", 0))}
+    values["beta"] = beta * np.exp(drug * change.pop("log_beta", 0))
+    values |= {name: drug * x for name, x in change.items()}
+    return play(rng, (2 * n_each, n_trials), **values, drug=drug)
+
+
+def laser_study(rng, factor=1.0, stickiness=0.0, lag=0, shape=(12, 1000)):
+    """A laser on 20% of trials multiplies alpha, and adds to the stickiness `lag` trials later.
+
+    Gives the trials, and the animals' mean effect on the logit of alpha.
+    """
+    (z, beta), laser = animals(rng, shape[0]), rng.random(shape) < 0.2
+    alpha, sticky = expit(z) * np.where(laser, factor, 1), stickiness * np.roll(laser, lag, 1)
+    everyone = expit(rng.normal(-0.7, 0.3, 10_000))
+    effect = np.mean(np.log(factor * (1 - everyone) / (1 - factor * everyone)))
+    return play(rng, shape, alpha, beta, sticky, laser=laser), effect
