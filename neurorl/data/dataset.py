@@ -65,7 +65,7 @@ class Dataset:
 
 
 def make_dataset(
-    trials: pd.DataFrame, task: Task, carry_over: bool = False, scored: str | None = None
+    trials: pd.DataFrame, task: Task, carry_over: bool | None = None, scored: str | None = None
 ) -> Dataset:
     if not isinstance(trials, pd.DataFrame):
         raise TypeError(
@@ -74,6 +74,8 @@ def make_dataset(
         )
     if trials.empty:
         raise ValueError("The table of trials has no rows.")
+    carry_over = task.carries_over if carry_over is None else carry_over
+    trials = task.prepare(trials)
     of_steps = holds_steps(trials)
     require_room(len(trials), _IN_PARTS)
     for header in () if of_steps else task.headers_read():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl._checks import Label, require_known
+from neurorl.data.event_stream import ALL, TimedTask
 from neurorl.engine import Task
 from neurorl.engine.tape import FREE, Tape
 
@@ -53,7 +54,12 @@ def _plain(values: pd.Series) -> Any:
 
 def steps_at(task: Task, tape: Tape, event: str) -> np.ndarray:
     """The steps with this event, each of which has a row of the trials table to itself."""
-    code = list(task.events).index(require_known("event", event, task.events))
+    known = list(task.events)
+    if isinstance(task, TimedTask):
+        known = [*known[:-1], ALL]
+        if event == ALL and ALL not in task.events:
+            return np.flatnonzero(tape.event < len(task.kinds))
+    code = known.index(require_known("event", event, known))
     steps = np.flatnonzero(tape.event == code)
     if not np.all(np.diff(tape.row[steps]) > 0):
         raise ValueError(
@@ -67,6 +73,10 @@ def steps_table(
     task: Task, tape: Tape, outputs: Mapping[str, np.ndarray], trials: pd.DataFrame
 ) -> pd.DataFrame:
     """One row for each step. `trials` is the table that the tape's rows point into."""
+    if isinstance(task, TimedTask):  # no state and no choice
+        keys = {x: _plain(trials[x])[tape.row] for x in ("subject", "session", "trial", "time")}
+        event = _categories(tape.event, [*task.kinds, None])
+        return pd.DataFrame({**keys, "event": event, "reward": tape.reward, **outputs}, copy=False)
     states, offered = [*task.states, BETWEEN_TRIALS], task.available()
     actions: list[Label] = [None] * (len(states) * task.n_actions)
     options: list[Any] = [None] * len(states)

@@ -20,6 +20,7 @@ Number = Any  # a float, or a dual number during a fit
 Params = Any  # `p`: the parameters and settings, by name
 Memory = Any  # `m`: the declared arrays by name, and the rule's random stream `m.rng`
 State = Any  # see states.py
+StepWithInputs = Any  # a `Step` with a further field for each of the rule's `inputs`
 
 HOOKS = {
     "start": "p, m",
@@ -127,6 +128,7 @@ class Learner:
     name: str = ""
     policy: str = "softmax"
     has_likelihood: bool = True  # False where choices are a step function of the parameters
+    smooth: bool = True  # False where thresholds make a gradient mislead; a fit then uses none
     parameters: dict[str, Parameter] = {}
     inputs: Sequence[str] = ()
     settings: dict[str, Any] = {}

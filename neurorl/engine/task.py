@@ -98,6 +98,8 @@ class Task:
     columns: Mapping[str, Column] = {}
     max_steps: int = 1  # a longer trial is truncated
     row_per_step: bool = False  # whether the trials table has a row for each step of a trial
+    carries_over: bool = False  # whether learning lasts from session to session, unless told
+    covariates: Sequence[str] = ()  # columns from `prepare` that every model of a signal has
     n_features: int = 0  # 0 on a tabular task
     n_active: int = 0
     frees: Sequence[str] = ()  # held parameters that this task lets the data constrain
@@ -135,6 +137,10 @@ class Task:
     def transitions(self) -> np.ndarray:
         """P(next state | state, action), with END last, for rules that are given a model."""
         raise ValueError(f"The task {self.name} publishes no transition table.")
+
+    def prepare(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """The table as it arrived, with whatever columns or rows this task derives from it."""
+        return trials
 
     def for_table(self, trials: pd.DataFrame) -> "Task":
         """This task with the labels and sizes that a table's completed trials call for."""

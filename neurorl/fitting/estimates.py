@@ -15,6 +15,7 @@ from neurorl.observations.signal import Signal, SignalWeights
 
 # A standard error beyond this share of the range searched puts the whole range in the interval.
 _UNCONSTRAINED = 0.5
+_NEAR_BOUND = 0.01  # of that range
 
 
 class SubjectFit(NamedTuple):
@@ -87,12 +88,19 @@ def parameter_table(
     felt = (np.einsum("sii->si", every["information"]) >= IDLE) & ~failed[:, None]
     low, high = felt & (every["position"] == 0), felt & (every["position"] == 1)
     vague = (errors_in_cube > _UNCONSTRAINED) & ~low & ~high & ~failed[:, None]
+    if not model.learner.smooth:  # its search has no curvature, and never quite reaches a bound
+        low = (every["position"] < _NEAR_BOUND) & ~failed[:, None]
+        high = (every["position"] > 1 - _NEAR_BOUND) & ~failed[:, None]
+        vague = np.zeros_like(vague)
     diagnostics = Diagnostics(low, high, vague, _notes(spec, fits, low, high, vague))
+    if not model.learner.smooth:
+        for notes in diagnostics.notes:
+            notes.append("no errors: the rule has thresholds, so use Fit.intervals()")
     if is_stochastic := model.learner.draws_random_numbers:
         for notes in diagnostics.notes:
             notes.append("no errors: the rule draws random numbers, and a fit cannot know which")
     no_error = vague | low | high | (failed | every["blocked"])[:, None]
-    no_error |= is_stochastic
+    no_error |= is_stochastic or not model.learner.smooth
     errors = np.where(no_error, np.nan, errors_in_cube * every["jacobian"])
 
     table = {"subject": pd.Series([subject.label for subject in subjects])}

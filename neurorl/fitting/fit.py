@@ -16,6 +16,7 @@ from neurorl.data.dataset import Dataset, make_dataset
 from neurorl.data.designs import Vary
 from neurorl.data.subjects import Subject
 from neurorl.engine.agent import Agent
+from neurorl.fitting.bootstrap import bootstrap_intervals
 from neurorl.fitting.effects import effects_of
 from neurorl.fitting.estimates import (
     Diagnostics,
@@ -55,7 +56,7 @@ def fit(
     sign: str = "positive",
     covariates: Sequence[str] = (),
     scored: str | None = None,
-    carry_over: bool = False,
+    carry_over: bool | None = None,
     hierarchical: bool = False,
     n_starts: int | None = None,
     n_jobs: int | None = None,
@@ -99,8 +100,8 @@ def fit(
         Columns to regress out of the signals, beside drift and the previous reward.
     scored : str, optional
         A column whose false rows teach, but enter no score.
-    carry_over : bool
-        Keep learning from one session to the next. By default it restarts.
+    carry_over : bool, optional
+        Keep learning from one session to the next. By default it restarts, except on `events`.
     hierarchical : bool
         Shrink the estimates toward the group, whose distribution is estimated too.
     n_starts : int, optional
@@ -139,6 +140,11 @@ def fit_learner(
     """Fit one of a study's learners. Without a readout, the signals play no part."""
     spec, subjects = study.spec(learner, readout, fit_to), study.subjects
     hierarchy = None
+    if hierarchical and not spec.model.learner.smooth:
+        raise ValueError(
+            f"A hierarchical fit needs each subject's curvature, which the thresholds of {learner} "
+            "do not give. Fit each subject alone, and call .intervals()."
+        )
     if hierarchical:
         fits, hierarchy = fit_hierarchy(spec, subjects, study.options.n_jobs)
     else:
@@ -277,6 +283,26 @@ class Fit(Displayable):
         subjects = self._by_subject().index[self._group().used]
         scores = self._group().log_evidence
         return pd.DataFrame({"model": self.name, "subject": subjects, "score": scores})
+
+    def intervals(self, n_resamples: int = 100, rng: Seed = 0) -> pd.DataFrame:
+        """95% intervals from a block bootstrap of the responses, for a fit to signals alone.
+
+        They need no gradient, so they suit a rule with thresholds. Each resample is a new fit.
+
+        Parameters
+        ----------
+        n_resamples : int
+            For each subject.
+        rng : int or Generator
+            A seed or a NumPy generator. Equal seeds give equal results.
+
+        Returns
+        -------
+        DataFrame
+            `subject`, `parameter`, `estimate`, `low` and `high`.
+        """
+        estimates, n_jobs = self._by_subject()[self.free].to_numpy(), self.study.options.n_jobs
+        return bootstrap_intervals(self.spec, self.subjects, estimates, n_resamples, n_jobs, rng)
 
     def traces(self, signal: str) -> pd.DataFrame:
         """A signal's `response` and the `fitted` readout, with the nuisance terms removed.

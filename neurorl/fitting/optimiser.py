@@ -10,6 +10,7 @@ import numpy as np
 
 from neurorl.data.subjects import Subject
 from neurorl.engine._numba.compiler import compiled
+from neurorl.fitting.evolution import evolve
 from neurorl.fitting.likelihood import Likelihood, Point, Problem, log_posterior, new_point
 from neurorl.fitting.parameter_map import DEFAULT, STARTS_IN_BLOCK, to_cube
 from neurorl.observations.least_squares import eliminate
@@ -44,8 +45,14 @@ def maximise(
     spec, problem = likelihood.spec, likelihood.load(subject)
     if priors is not None:
         problem = problem._replace(priors=priors)
+    starts = spec.starts if starts is None else starts
     with likelihood.agent.explaining_errors():
-        optimum = _search(problem, spec.starts if starts is None else starts, spec.use_all_starts)
+        if spec.model.learner.smooth:
+            optimum = _search(problem, starts, spec.use_all_starts)
+        else:
+            position, objective, settled, *counts = evolve(problem, starts)
+            no_curvature = np.zeros((len(position), len(position))), np.zeros(len(position))
+            optimum = position, *no_curvature, objective, settled, False, counts[0], counts[1]
     return Estimate(problem.values.copy(), likelihood.agent.loglik[0], *optimum)
 
 

@@ -48,7 +48,7 @@ class FitOptions:
     sign: str = "positive"
     covariates: Sequence[str] = ()
     scored: str | None = None
-    carry_over: bool = False
+    carry_over: bool | None = None
     n_starts: int | None = None
     n_jobs: int | None = None
     rng: Seed = 0
@@ -73,11 +73,14 @@ class Study:
 
     def __init__(self, trials: pd.DataFrame, learners: Learners, options: FitOptions) -> None:
         rules = named_learners(learners)
+        task = tasks.task(options.task)
+        if options.carry_over is None:
+            options = replace(options, carry_over=task.carries_over)
         self.options, self.signals = options, _check_signals(options)
         self.behaviour, events = _check_behaviour(options.behaviour)
-        task = tasks.task(options.task)
         self.data = data = make_dataset(trials, task, options.carry_over, options.scored)
-        self.subjects = split_subjects(data, self.signals | events, as_names(options.covariates))
+        covariates = as_names([*as_names(options.covariates), *task.covariates])
+        self.subjects = split_subjects(data, self.signals | events, covariates)
         self._shares = _share_out(rules, data.task, options)
         # One seed for all, so that models which make the same predictions get the same scores.
         self._seed = int(np.random.default_rng(options.rng).integers(2**63))

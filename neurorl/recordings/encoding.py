@@ -2,24 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import lmfit
 import numpy as np
 import pandas as pd
 
 from neurorl._checks import as_names, listing
-from neurorl.observations.drift import without_drift
+from neurorl.observations.sensor import (
+    BOUNDS,
+    BinnedSession,
+    EventRegression,
+    Kinetics,
+    as_parameters,
+)
 from neurorl.recordings import clock
 from neurorl.recordings.events import read_events
-from neurorl.recordings.sensor import Kinetics
 from neurorl.recordings.sessions import columns_of
 from neurorl.recordings.sources import Source
-from neurorl.recordings.stream import Stream, as_stream
+from neurorl.recordings.stream import as_stream
 
 MEAN = "(mean)"
 _N_FOLDS, _BLOCK = 5, 30.0  # each block of so many seconds has its own offset
-_BOUNDS = {"rise": (0.005, 2.0), "decay": (0.02, 10.0), "latency": (0.0, 1.0)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,25 +58,6 @@ class Encoding:
         ]
         table = self.weights.to_string(index=False, float_format="{:.3g}".format)
         return "\n".join([f"{', '.join(times)}; held-out R² {self.r2:.3f}", table, *self.notes])
-
-
-class _Session:
-    """A recording in even bins, and its events' sizes."""
-
-    def __init__(self, stream: Stream, times: np.ndarray, sizes: np.ndarray, step: float) -> None:
-        edges = np.arange(
-            max(stream.start, times.min() - 10), min(stream.stop, times.max() + 10), step
-        )
-        self.grid, self.times, self.sizes = edges[:-1] + step / 2, times, sizes
-        self.seen = np.flatnonzero(stream.covers(edges[:-1], edges[1:]))
-        self.block = (self.grid[self.seen] - edges[0]) // _BLOCK
-        self.signal = self._without_drift(stream.means(edges)[None])[0]
-
-    def _without_drift(self, rows: np.ndarray) -> np.ndarray:
-        return without_drift(rows.take(self.seen, axis=1), self.block)
-
-    def design(self, kinetics: Kinetics) -> np.ndarray:
-        return self._without_drift(kinetics.respond(self.grid, self.times, self.sizes).T)
 
 
 def encode(
@@ -121,37 +105,21 @@ def encode(
     terms, sizes = _terms(pd.concat(tables), names)
     parts = np.split(sizes, np.cumsum([len(x) for x in tables])[:-1])
     sessions = [_session(*each, step) for each in zip(recordings, tables, parts, strict=True)]
-    y = np.concatenate([session.signal for session in sessions])
+    regression = EventRegression(sessions)
+    y = regression.y
     fold = np.arange(len(y)) * _N_FOLDS // len(y)
     if len(sessions) >= _N_FOLDS:
         fold = np.repeat(np.arange(len(sessions)) % _N_FOLDS, [len(x.signal) for x in sessions])
 
-    def solve(kinetics: Kinetics, training: Any = True) -> tuple[np.ndarray, np.ndarray]:
-        """The weights that fit the training bins, and every bin's residual."""
-        x = np.hstack([session.design(kinetics) for session in sessions])
-        weights = np.linalg.lstsq((trained := x * training) @ x.T, trained @ y)[0]
-        return weights, y - weights @ x
-
-    def search(start: Kinetics, training: Any = True) -> Kinetics:
-        scale = training / np.linalg.norm(y)
-        optimum = lmfit.minimize(
-            lambda params: solve(_kinetics(params), training)[1] * scale,
-            _parameters(start),
-            "least_squares",
-            x_scale=0.1,
-            ftol=1e-7,
-        )
-        return _kinetics(optimum.params)
-
-    starts = [Kinetics(x / 5, x, latency) for x in (0.1, 0.4, 1.6) for latency in (0.02, 0.3)]
-    kinetics = search(min(starts, key=lambda start: np.sum(solve(start)[1] ** 2)))
+    kinetics = regression.search()
     estimates, missed = [], 0.0
     for k in range(_N_FOLDS):
-        weights, residuals = solve(refitted := search(kinetics, fold != k), fold != k)
+        refitted = regression.search(kinetics, fold != k)
+        weights, residuals = regression.solve(refitted, fold != k)
         estimates.append([*refitted, *weights])
         missed += np.sum(residuals[fold == k] ** 2)
     errors = np.std(estimates, axis=0) * np.sqrt(_N_FOLDS - 1)  # the jackknife
-    weights_table = terms.assign(weight=solve(kinetics)[0], se=errors[3:])
+    weights_table = terms.assign(weight=regression.solve(kinetics)[0], se=errors[3:])
     return _result(kinetics, errors[:3], weights_table, 1 - missed / (y @ y))
 
 
@@ -174,7 +142,9 @@ def _terms(events: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, np.nda
     return pd.DataFrame(list(terms), columns=["event", "regressor"]), sizes
 
 
-def _session(recording: Source, events: pd.DataFrame, sizes: np.ndarray, step: float) -> _Session:
+def _session(
+    recording: Source, events: pd.DataFrame, sizes: np.ndarray, step: float
+) -> BinnedSession:
     stream, times = as_stream(recording), events["time"].to_numpy()
     clock.require_same_clock(times, stream.start, stream.stop)
     if (outside := (times < stream.start) | (times > stream.stop)).any():
@@ -183,27 +153,18 @@ def _session(recording: Source, events: pd.DataFrame, sizes: np.ndarray, step: f
             f"({stream.start:.6g} to {stream.stop:.6g} s); the first is at {times[outside][0]:.6g} "
             "s. Check that both use the same clock, in seconds, or drop those events."
         )
-    return _Session(stream, times, sizes, step)
-
-
-def _parameters(kinetics: Kinetics) -> lmfit.Parameters:
-    params = lmfit.Parameters()
-    for name, value in kinetics._asdict().items():
-        params.add(name, value, min=_BOUNDS[name][0], max=_BOUNDS[name][1])
-    return params
-
-
-def _kinetics(params: lmfit.Parameters) -> Kinetics:
-    """h is the same if its time constants swap, and undefined if they are equal."""
-    rise, decay = sorted([params["rise"].value, params["decay"].value])
-    return Kinetics(rise, max(decay, rise * (1 + 1e-6)), params["latency"].value)
+    edges = np.arange(max(stream.start, times.min() - 10), min(stream.stop, times.max() + 10), step)
+    grid, seen = edges[:-1] + step / 2, np.flatnonzero(stream.covers(edges[:-1], edges[1:]))
+    block = (grid[seen] - edges[0]) // _BLOCK
+    return BinnedSession(grid, seen, stream.means(edges)[seen], block, times, sizes)
 
 
 def _result(kinetics: Kinetics, errors: np.ndarray, weights: pd.DataFrame, r2: float) -> Encoding:
-    params, notes = _parameters(kinetics), []
+    params, notes = as_parameters(kinetics), []
     for (name, parameter), error in zip(params.items(), errors, strict=True):
-        if np.isclose(parameter.value, _BOUNDS[name], rtol=0.01, atol=1e-4).any():
-            notes += ([f"{name} is at a bound of its search."]) if (parameter.value > 1e-4) else []
+        if np.isclose(parameter.value, BOUNDS[name], rtol=0.01, atol=1e-4).any():
+            if parameter.value > 1e-4:
+                notes.append(f"{name} is at a bound of its search.")
         else:
             parameter.stderr = error
     if r2 <= 0:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from neurorl._checks import Seed, require_count
-from neurorl.recordings.sensor import Kinetics
+from neurorl.observations.sensor import Kinetics
 
 MAX_SAMPLES = 200_000_000
 _MARGIN = 10.0  # seconds of recording before the first event and after the last

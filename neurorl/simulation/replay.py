@@ -1,5 +1,6 @@
 """Take a learner through an animal's own trials."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -25,7 +26,7 @@ def replay(
     *,
     task: tasks.TaskLike = "bandit",
     vary: Vary | None = None,
-    carry_over: bool = False,
+    carry_over: bool | None = None,
 ) -> pd.DataFrame:
     """Take a learner through an animal's own choices and rewards.
 
@@ -42,8 +43,8 @@ def replay(
         A name such as "bandit", a subclass of `Task`, or an object from `task`.
     vary : dict, optional
         As in `fit`. `params` then holds each effect too, such as "alpha:laser".
-    carry_over : bool
-        Keep learning from one session to the next. By default it restarts.
+    carry_over : bool, optional
+        Keep learning from one session to the next. By default it restarts, except on `events`.
 
     Returns
     -------
@@ -79,4 +80,15 @@ def replay_dataset(
         else:
             agent.set(own)
             agent.replay(data.steps_of(subject))
+            _warn_if_diverged(data, subject, learner, outputs["rpe"][data.steps_of(subject)])
     return steps_table(data.task, data.tape, outputs, data.table)
+
+
+def _warn_if_diverged(data: Dataset, subject: int, learner: Learner, rpe: np.ndarray) -> None:
+    if not (finite := np.isfinite(rpe)).all():
+        row = data.table.iloc[data.tape_of(subject).row[finite.argmin()]]
+        warnings.warn(
+            f"{learner.name} diverges for subject {row['subject']}: from session {row['session']}, "
+            f"trial {row['trial']}, its errors are not finite. Try a lower learning rate.",
+            stacklevel=4,
+        )

@@ -11,6 +11,7 @@ from neurorl import learners, tasks
 from neurorl._checks import Seed, require_count
 from neurorl._display import as_html
 from neurorl.data.designs import Vary, check_vary
+from neurorl.data.event_stream import TimedTask
 from neurorl.data.tables import steps_table, trial_columns
 from neurorl.engine import Learner, Task
 from neurorl.engine.agent import Agent
@@ -91,10 +92,13 @@ class Simulation:
     @cached_property
     def steps(self) -> pd.DataFrame:
         """Every step, with the learner's `prediction`, `rpe` and `log_p`."""
-        tape, _, outputs = self.played
+        tape, rows, outputs = self.played
         # Copies, so that an edit of the table cannot reach what `record` reads.
         own = {name: column.copy() for name, column in outputs.items()}
-        return steps_table(self.task, tape._replace(reward=tape.reward.copy()), own, self._keys)
+        keys = (
+            self._keys.assign(time=rows["time"]) if isinstance(self.task, TimedTask) else self._keys
+        )
+        return steps_table(self.task, tape._replace(reward=tape.reward.copy()), own, keys)
 
     def row_subjects(self) -> np.ndarray:
         """The subject of each row that was played, whatever has been done to `trials` since."""
@@ -131,7 +135,7 @@ def simulate(
     n_trials: int = 200,
     vary: Vary | None = None,
     columns: Columns | None = None,
-    carry_over: bool = False,
+    carry_over: bool | None = None,
     keep_steps: bool = True,
     rng: Seed = None,
 ) -> Simulation:
@@ -158,8 +162,8 @@ def simulate(
         Further columns of the trials, for `vary` and the rule's `inputs`. Each is an array that
         broadcasts to subjects x sessions x trials, or one with a value for every row, or a function
         of a table with `subject`, `session` and `trial`.
-    carry_over : bool
-        Keep learning from one session to the next. By default it restarts.
+    carry_over : bool, optional
+        Keep learning from one session to the next. By default it restarts, except on `events`.
     keep_steps : bool
         Without it, only `.returns` and `.memory` are kept.
     rng : int or Generator
@@ -177,6 +181,7 @@ def simulate(
     800
     """
     world, rule = tasks.task(task), learners.learner(learner)
+    carry_over = world.carries_over if carry_over is None else carry_over
     if isinstance(params := as_table(params), pd.DataFrame):
         n_subjects = n_subjects or len(params)
         params = params.drop(columns="subject", errors="ignore")

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import neurorl as nrl
 from neurorl import recordings as rec
-from neurorl.recordings.sensor import Kinetics
+from neurorl.observations.sensor import Kinetics
 
 SIGNALS = {"da_cue": "cue", "da_outcome": "outcome"}
 
