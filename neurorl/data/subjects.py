@@ -19,10 +19,19 @@ class Observations(NamedTuple):
     step: np.ndarray  # on the subject's tape
     response: np.ndarray
     position: np.ndarray  # the trial's number
+    session: np.ndarray
     block: np.ndarray  # the session, or the part of one, that has a drift and scale of its own
     covariates: np.ndarray  # covariates x observations; the first is the previous reward
     reward: np.ndarray  # of the trial
     state: np.ndarray  # a code for the step's state and next state
+
+
+class Nuisance(NamedTuple):
+    """What is taken out of a signal before any model sees it. `fit` describes these options."""
+
+    drift: str = "auto"
+    scale: str = "residual"
+    previous_reward: bool = True
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,7 @@ class Subject:
     counted: np.ndarray  # for each step, whether its choice is scored
     observed: dict[str, Observations] = field(default_factory=dict)  # by column
     included: np.ndarray | None = None  # for each step, whether its observations are; None is all
+    nuisance: Nuisance = field(default_factory=Nuisance)
     cache: dict[Hashable, Any] = field(default_factory=dict)  # shared by all that `only` makes
 
     def only(self, steps: np.ndarray) -> "Subject":
@@ -100,6 +110,7 @@ def _observations(
         step=steps,
         response=response[at],
         position=numbers_of(table["trial"])[at] if per_trial else steps.astype(float),
+        session=data.session[at],
         block=data.session[at],
         covariates=np.array([previous[within], *further]),
         reward=reward[within],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,13 +12,14 @@ from neurorl import tasks
 from neurorl._checks import Seed, as_names, listing, require_count, require_known
 from neurorl.data.dataset import make_dataset
 from neurorl.data.designs import Vary, check_vary, make_design
-from neurorl.data.subjects import split_subjects
-from neurorl.engine import Learner, Task
+from neurorl.data.subjects import Nuisance, split_subjects
+from neurorl.engine import Learner, Parameter, Task
 from neurorl.engine.learner import pass_on_cautions
 from neurorl.engine.model import Model, check_value, parameters_on
 from neurorl.fitting.likelihood import FitSpec
 from neurorl.fitting.optimiser import most_starts
 from neurorl.fitting.parameter_map import Distribution, ParameterMap
+from neurorl.fitting.safeguards import HABITS, habits_of, reward_unit, starts_under, weak_prior
 from neurorl.learners import LearnerLike, learner
 from neurorl.observations.choices import CHOICES, Choices
 from neurorl.observations.signal import Signal
@@ -47,6 +49,11 @@ class FitOptions:
     fit_to: str = "both"
     sign: str = "positive"
     covariates: Sequence[str] = ()
+    drift: str = "auto"
+    scale: str = "residual"
+    previous_reward: bool = True
+    habits: bool = False  # whether every learner's are fitted
+    regularise: bool = False  # whether parameters without a prior get a weak one
     scored: str | None = None
     carry_over: bool | None = None
     n_starts: int | None = None
@@ -81,6 +88,8 @@ class Study:
         self.data = data = make_dataset(trials, task, options.carry_over, options.scored)
         covariates = as_names([*as_names(options.covariates), *task.covariates])
         self.subjects = split_subjects(data, self.signals | events, covariates)
+        nuisance = _check_nuisance(options)
+        self.subjects = [replace(subject, nuisance=nuisance) for subject in self.subjects]
         self._shares = _share_out(rules, data.task, options)
         # One seed for all, so that models which make the same predictions get the same scores.
         self._seed = int(np.random.default_rng(options.rng).integers(2**63))
@@ -121,11 +130,50 @@ class Study:
             for k, parameter in term.parameters.items():
                 declared[f"{term.column}_{k}"] = parameter
                 defaults.append(check_value(k, parameter.default, term.parameters))
-        parameters = ParameterMap(declared, defaults, self._shares[name].priors, fit_to != CHOICES)
-        count = most_starts(len(declared)) if options.n_starts is None else options.n_starts
-        starts = parameters.starts(require_count("n_starts", count, most=MAX_STARTS), self._seed)
-        use_all = options.n_starts is not None
+        priors = self._with_weak_priors(declared, self._shares[name].priors)
+        parameters = ParameterMap(declared, defaults, priors, fit_to != CHOICES)
+        starts, use_all = self._starts(parameters, priors), options.n_starts is not None
         return FitSpec(model, tuple(terms), signals, parameters, starts, use_all)
+
+    def rival_spec(self, rule: Learner, free: list[str], fixed: dict[str, float]) -> FitSpec:
+        """For a rival on the choices, with the habits that any learner has, and their priors."""
+        given = _plain_options(self.options)
+        habits = [k for k in HABITS if any(k in model.free for model in self.models.values())]
+        held = {k: x for k, x in given.fixed.items() if k in HABITS}
+        model = _model(rule, self.data.task, _Share([*free, *habits], fixed | held, {}, {}))
+        declared = {k: model.parameters[k] for k in model.free}
+        priors = self._with_weak_priors(
+            declared, {k: given.priors[k] for k in habits if k in given.priors}
+        )
+        parameters = ParameterMap(declared, [model.value(k) for k in declared], priors)
+        return FitSpec(model, (Choices(),), (), parameters, self._starts(parameters, priors), False)
+
+    def _with_weak_priors(
+        self, declared: Mapping[str, Parameter], given: dict[str, Distribution]
+    ) -> dict[str, Distribution]:
+        if not self.options.regularise:
+            return given
+        weak = {k: weak_prior(k, x, self._reward_unit) for k, x in declared.items()}
+        return {k: prior for k, prior in weak.items() if prior is not None} | given
+
+    @cached_property
+    def _reward_unit(self) -> float:
+        return reward_unit(self.data.tape)
+
+    def _starts(self, parameters: ParameterMap, priors: Mapping[str, Distribution]) -> np.ndarray:
+        n_starts = self.options.n_starts
+        if self.options.regularise and n_starts is None:
+            return starts_under(parameters, priors, self.data.tape, self._seed)
+        count = most_starts(len(parameters.names)) if n_starts is None else n_starts
+        return parameters.starts(require_count("n_starts", count, most=MAX_STARTS), self._seed)
+
+
+def _check_nuisance(options: FitOptions) -> Nuisance:
+    return Nuisance(
+        require_known("drift", options.drift, ("auto", "session", "offset", "shared", "none")),
+        require_known("scale", options.scale, ("residual", "total", "none")),
+        bool(options.previous_reward),
+    )
 
 
 def _check_signals(options: FitOptions) -> dict[str, str]:
@@ -190,11 +238,14 @@ def _share_out(rules: Mapping[str, Learner], task: Task, options: FitOptions) ->
             require_known("parameter", name, anyones)
     shares, freed = {}, set()
     for name, parameters in owned.items():
+        asked = [k for k in given.free if k in parameters]
+        if options.habits:
+            asked += [k for k in habits_of(rules[name], parameters) if k not in given.fixed]
         # Bounds and priors go only where the parameter is free: an actor-critic holds `beta`.
-        free = [k for k, p in parameters.items() if p.free or k in given.free]
+        free = [k for k, p in parameters.items() if p.free or k in asked]
         freed.update(free)
         shares[name] = _Share(
-            [k for k in given.free if k in parameters],
+            asked,
             {k: x for k, x in given.fixed.items() if k in parameters},
             {k: x for k, x in given.bounds.items() if k in free},
             {k: x for k, x in given.priors.items() if k in free},
