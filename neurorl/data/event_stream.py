@@ -188,7 +188,7 @@ def with_every_tick(table: pd.DataFrame, tick: float) -> pd.DataFrame:
 
 def with_intervals(table: pd.DataFrame) -> pd.DataFrame:
     """With `reward_interval`, the session's mean time between rewards, unless it is given; and
-    `log_interval`, of the seconds since the last reward, or else since the session's first row."""
+    `log_interval`, of the seconds since the last reward, or of that mean before the first."""
     session, time = session_codes(table), table["time"].to_numpy()
     by_session, paid = pd.Series(time).groupby(session), table["reward"].to_numpy() != 0
     rewards = pd.Series(np.where(paid, time, np.nan)).groupby(session)
@@ -204,7 +204,7 @@ def with_intervals(table: pd.DataFrame) -> pd.DataFrame:
     mean = mean.where(mean > 0).groupby(coded(table, "subject")[1]).ffill()
     mean = mean.fillna(by_session.transform("max") - by_session.transform("min")).clip(lower=1e-3)
     since = time - rewards.ffill().groupby(session).shift()
-    since = since.fillna(mean)  # before a session's first reward
+    since = since.fillna(mean)
     return table.assign(
         reward_interval=mean.to_numpy(), log_interval=np.log(np.maximum(since.to_numpy(), 0.1))
     )

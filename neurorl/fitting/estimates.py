@@ -12,6 +12,7 @@ from neurorl.data.subjects import Subject
 from neurorl.fitting.likelihood import FitSpec, Likelihood
 from neurorl.fitting.optimiser import IDLE, Estimate, maximise
 from neurorl.observations.signal import Signal, SignalWeights
+from neurorl.observations.trace import Trace
 
 # A standard error beyond this share of the range searched puts the whole range in the interval.
 _UNCONSTRAINED = 0.5
@@ -52,6 +53,10 @@ def targets_of(spec: FitSpec) -> list[str]:
     return list(dict.fromkeys(kinds))
 
 
+def _recorded(spec: FitSpec) -> list[Signal | Trace]:
+    return [*spec.signals, *(term for term in spec.terms if isinstance(term, Trace))]
+
+
 def describe(likelihood: Likelihood, subject: Subject, estimate: Estimate) -> SubjectFit:
     """Add the signals' weights at the optimum."""
     spec, failure = likelihood.spec, ""
@@ -60,10 +65,10 @@ def describe(likelihood: Likelihood, subject: Subject, estimate: Estimate) -> Su
         failure = f"no {' or '.join(targets_of(spec))} to fit"
     elif estimate.objective == -np.inf:
         failure = "the likelihood is not finite at any start"
-    weights = [SignalWeights()] * len(spec.signals)
-    if spec.signals and not failure:
+    weights = [SignalWeights()] * len(_recorded(spec))
+    if _recorded(spec) and not failure:
         likelihood.replay(subject, estimate.values)
-        weights = [signal.weights(subject, likelihood.agent) for signal in spec.signals]
+        weights = [signal.weights(subject, likelihood.agent) for signal in _recorded(spec)]
     return SubjectFit(estimate, n_choices, failure, weights)
 
 
@@ -93,14 +98,17 @@ def parameter_table(
         high = (every["position"] > 1 - _NEAR_BOUND) & ~failed[:, None]
         vague = np.zeros_like(vague)
     diagnostics = Diagnostics(low, high, vague, _notes(spec, fits, low, high, vague))
-    if not model.learner.smooth:
-        for notes in diagnostics.notes:
-            notes.append("no errors: the rule has thresholds, so use Fit.intervals()")
     if is_stochastic := model.learner.draws_random_numbers:
         for notes in diagnostics.notes:
             notes.append("no errors: the rule draws random numbers, and a fit cannot know which")
+    if has_trace := any(isinstance(term, Trace) for term in spec.terms):
+        for notes in diagnostics.notes:
+            notes.append("no errors: a trace's samples are not independent")
+    elif not model.learner.smooth:
+        for notes in diagnostics.notes:
+            notes.append("no errors: the rule has thresholds, so use Fit.intervals()")
     no_error = vague | low | high | (failed | every["blocked"])[:, None]
-    no_error |= is_stochastic or not model.learner.smooth
+    no_error |= is_stochastic or has_trace or not model.learner.smooth
     errors = np.where(no_error, np.nan, errors_in_cube * every["jacobian"])
 
     table = {"subject": pd.Series([subject.label for subject in subjects])}
@@ -145,7 +153,7 @@ def _notes(
             own.append("the rule gives NaN or infinity just beyond these values")
         elif not fit.estimate.converged:
             own.append("did not converge")
-        for signal, weights in zip(spec.signals, fit.signals, strict=True):
+        for signal, weights in zip(_recorded(spec), fit.signals, strict=True):
             if np.isnan(weights.r2):
                 own.append(f"{signal.column} left out: it is constant or too short")
     return notes
@@ -157,6 +165,6 @@ def signal_table(
     rows = [
         [subject.label, signal.column, *weights]
         for subject, fit in zip(subjects, fits, strict=True)
-        for signal, weights in zip(spec.signals, fit.signals, strict=True)
+        for signal, weights in zip(_recorded(spec), fit.signals, strict=True)
     ]
     return pd.DataFrame(rows, columns=["subject", "signal", *SignalWeights._fields])

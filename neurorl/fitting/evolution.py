@@ -7,7 +7,7 @@ import numpy as np
 from neurorl.engine._numba.compiler import compiled
 from neurorl.fitting.likelihood import Problem, log_posterior, new_point
 
-SMALLEST_POPULATION = 8
+MEMBERS_A_PARAMETER = 10
 _GENERATIONS = 100
 _SETTLED = 0.5  # the SD of the population's log-likelihoods at which the search stops
 _WORST = 1e100  # stands in for a likelihood that is not finite
@@ -27,14 +27,14 @@ def evolve(problem: Problem, starts: np.ndarray) -> tuple[np.ndarray, float, boo
     """The best position, its objective, whether the search settled, how many members came within
     one unit of it, and how many there were. The problem is left as it ran there.
 
-    The starts are the first population, and seed the search.
+    The starts join the first population, and seed the search.
     """
     from scipy.optimize import differential_evolution
 
     rng, n_free = np.random.default_rng(zlib.crc32(starts.tobytes())), starts.shape[1]
     position, settled, losses = np.zeros(0), True, np.zeros(1)
     if n_free:
-        further = rng.random((max(SMALLEST_POPULATION - len(starts), 0), n_free))
+        further = rng.random((max(MEMBERS_A_PARAMETER * n_free - len(starts), 0), n_free))
         result = differential_evolution(
             lambda columns: _losses(problem, np.ascontiguousarray(columns.T)),
             [(0, 1)] * n_free,

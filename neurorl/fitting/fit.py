@@ -87,7 +87,8 @@ def fit(
         `{parameter: the right side of a formula}`, such as `{"alpha": "laser"}`. A column may
         change by trial, session or animal. Terms add on the parameter's link; see `Fit.effects`.
     signals : dict, optional
-        `{column: event}`. Each is regressed on the readout at its event.
+        `{column: event}`. Each is regressed on the readout at its event. On the task `events`,
+        "all" stands for every kind, and "trace" for a whole recording from `recordings.with_trace`.
     behaviour : dict, optional
         `{column: (kind, event)}`: further terms of the likelihood. A kind is a subclass of `Term`.
     readout : str
@@ -145,6 +146,8 @@ def fit_learner(
             f"A hierarchical fit needs each subject's curvature, which the thresholds of {learner} "
             "do not give. Fit each subject alone, and call .intervals()."
         )
+    if hierarchical and study.traces:
+        raise ValueError("A trace's samples are not independent, so it has no hierarchical fit.")
     if hierarchical:
         fits, hierarchy = fit_hierarchy(spec, subjects, study.options.n_jobs)
     else:

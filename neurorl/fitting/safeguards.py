@@ -45,6 +45,8 @@ def reward_unit(tape: Tape) -> float:
 def weak_prior(name: str, parameter: Parameter, unit: float) -> Distribution | None:
     """None for a parameter whose bounds are enough."""
     (low, high), size = parameter.valid, unit**parameter.unit
+    if parameter.low > 0:  # searched on a log scale, over the values that its theory allows
+        return None
     if name in _RATES and (low, high) == (0, 1):
         return _frozen("beta", *_RATES[name], 0.0, 1.0)
     if isinstance(parameter.default, str) or math.isfinite(high):

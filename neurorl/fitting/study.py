@@ -24,6 +24,7 @@ from neurorl.learners import LearnerLike, learner
 from neurorl.observations.choices import CHOICES, Choices
 from neurorl.observations.signal import Signal
 from neurorl.observations.term import Term, term_of
+from neurorl.observations.trace import TRACE, Trace, recording_of
 
 LEARNERS = ("sarsa", "q_learning", "actor_critic")
 READOUTS = ("rpe", "value", "mixture")
@@ -83,13 +84,19 @@ class Study:
         task = tasks.task(options.task)
         if options.carry_over is None:
             options = replace(options, carry_over=task.carries_over)
-        self.options, self.signals = options, _check_signals(options)
+        self.options, named = options, _check_signals(options)
+        self.signals = {column: event for column, event in named.items() if event != TRACE}
+        self.traces = [column for column in named if column not in self.signals]
         self.behaviour, events = _check_behaviour(options.behaviour)
         self.data = data = make_dataset(trials, task, options.carry_over, options.scored)
         covariates = as_names([*as_names(options.covariates), *task.covariates])
         self.subjects = split_subjects(data, self.signals | events, covariates)
         nuisance = _check_nuisance(options)
         self.subjects = [replace(subject, nuisance=nuisance) for subject in self.subjects]
+        for k, subject in enumerate(self.subjects):
+            for column in self.traces:
+                recording = recording_of(data, k, column, as_names(options.covariates))
+                subject.cache[TRACE, column] = recording
         self._shares = _share_out(rules, data.task, options)
         # One seed for all, so that models which make the same predictions get the same scores.
         self._seed = int(np.random.default_rng(options.rng).integers(2**63))
@@ -111,19 +118,29 @@ class Study:
 
     def spec(self, name: str, readout: str | None = None, fit_to: str | None = None) -> FitSpec:
         """For one learner. Without a readout, the signals play no part."""
-        model, options = self.models[name], self.options
+        options = self.options
         fit_to = (fit_to or options.fit_to) if readout else CHOICES
         signals = tuple(Signal(x, readout, options.sign) for x in self.signals) if readout else ()
         terms: list[Term] = []
         if fit_to != "signals":
             terms += [Choices(), *self.behaviour] if self.chooses(name) else self.behaviour
         if fit_to != CHOICES:
-            terms += signals
+            terms += [*signals, *(Trace(x, str(readout), options.sign) for x in self.traces)]
         if not terms:
             raise ValueError(
-                f"{model.learner.name} makes no choices on these trials, so it can only be fitted "
-                "to signals. Name one, with its event."
+                f"{self.models[name].learner.name} makes no choices on these trials, so it can "
+                "only be fitted to signals. Name one, with its event."
             )
+        return self._spec(name, terms, signals, fit_to != CHOICES)
+
+    def trace_spec(self, name: str, readout: str, column: str) -> FitSpec:
+        """For one learner and one whole trace, alone."""
+        return self._spec(name, [Trace(column, readout, self.options.sign)], (), True)
+
+    def _spec(
+        self, name: str, terms: list[Term], signals: tuple[Signal, ...], regresses: bool
+    ) -> FitSpec:
+        model, options = self.models[name], self.options
         declared = {k: model.parameters[k] for k in model.free}
         defaults = [model.value(k) for k in model.free]
         for term in terms:
@@ -131,7 +148,7 @@ class Study:
                 declared[f"{term.column}_{k}"] = parameter
                 defaults.append(check_value(k, parameter.default, term.parameters))
         priors = self._with_weak_priors(declared, self._shares[name].priors)
-        parameters = ParameterMap(declared, defaults, priors, fit_to != CHOICES)
+        parameters = ParameterMap(declared, defaults, priors, regresses)
         starts, use_all = self._starts(parameters, priors), options.n_starts is not None
         return FitSpec(model, tuple(terms), signals, parameters, starts, use_all)
 

@@ -3,6 +3,8 @@ from .cleaning import Cleaned as Cleaned
 from .cleaning import preprocess as preprocess
 from .encoding import Encoding as Encoding
 from .encoding import encode as encode
+from .event_table import event_responses as event_responses
+from .event_table import with_trace as with_trace
 from .events import read_events as read_events
 from .extraction import responses as responses
 from .permutation import permutation_test as permutation_test

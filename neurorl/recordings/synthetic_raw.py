@@ -34,14 +34,22 @@ def _sessions(
         raise ValueError("Give a table with da_EVENT columns, such as record(sim, snr=math.inf).")
     if not (per_second > 0 and np.min([delay, pause]) > 0):
         raise ValueError(f"Rates and waits must be positive; got {per_second}, {delay}, {pause}.")
-    n_samples = len(trials) * (np.mean(pause) + np.mean(delay) * (len(signals) - 1)) * per_second
-    if n_samples > MAX_SAMPLES:
-        raise ValueError(
-            f"{n_samples:,.0f} samples exceed the limit of {MAX_SAMPLES:,}. Make fewer."
-        )
     keys = [name for name in ("subject", "session") if name in trials]
-    for _, rows in trials.groupby(keys or np.zeros(len(trials)), sort=False):
+    sessions = trials.groupby(keys or np.zeros(len(trials)), sort=False)
+    seconds = len(trials) * (np.mean(pause) + np.mean(delay) * (len(signals) - 1))
+    if is_timed := {"time", "event"} <= set(trials.columns):
+        seconds = sessions["time"].max().sum()
+    if seconds * per_second > MAX_SAMPLES:
+        raise ValueError(
+            f"{seconds * per_second:,.0f} samples exceed the limit of {MAX_SAMPLES:,}. Make fewer."
+        )
+    for _, rows in sessions:
         sizes = rows[signals].to_numpy(float)
+        if is_timed:
+            first, last = rows["time"].min() - _MARGIN, rows["time"].max() + _MARGIN
+            grid = np.arange(int(first * per_second), int(last * per_second)) / per_second
+            yield rows.drop(columns=signals).reset_index(drop=True), np.nansum(sizes, axis=1), grid
+            continue
         row, kind = np.nonzero(np.isfinite(sizes))
         opens = np.diff(row, prepend=-1) > 0
         shortest, longest = np.where(opens[:, None], pause, delay).T
@@ -72,7 +80,8 @@ def synthetic_photometry(
     Parameters
     ----------
     trials : DataFrame
-        A table with `da_EVENT` columns.
+        A table with `da_EVENT` columns. One with `time` and `event` keeps its times, and a row of
+        it without an event may hold a response too, such as TD's error at a tick.
     rate : float
         Samples a second.
     rise : float
@@ -105,11 +114,12 @@ def synthetic_photometry(
         dopamine = sensor.respond(time, events["time"].to_numpy(), sizes[:, None])[:, 0]
         keep = np.exp(-1 / (0.3 * rate))
         shaking = motion * lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=len(time)))
-        faded = bleaching * (1 - 0.3 * np.exp(-time / 180) - 0.7 * np.exp(-time / 1800))
+        lit = time - time[0]
+        faded = bleaching * (1 - 0.3 * np.exp(-lit / 180) - 0.7 * np.exp(-lit / 1800))
         signal = (1 - faded) * (1 + gain * dopamine + shaking) + rng.normal(0, noise, len(time))
         control = (1 - 0.8 * faded) * (1 + shaking) + rng.normal(0, noise, len(time))
         recording = pd.DataFrame({"time": time, "signal": signal, "control": 0.6 * control})
-        sessions.append(SyntheticSession(recording, events))
+        sessions.append(SyntheticSession(recording, events.dropna(subset="event")))
     return sessions
 
 
@@ -163,5 +173,6 @@ def synthetic_spikes(
         counts = rng.poisson(np.maximum(baseline + gain * drive, 0) * n_units * _FIRING_STEP)
         spikes = np.sort(np.repeat(time, counts) + rng.uniform(0, _FIRING_STEP, counts.sum()))
         units = rng.integers(n_units, size=len(spikes))
-        sessions.append(SyntheticSession(pd.DataFrame({"unit": units, "time": spikes}), events))
+        recording = pd.DataFrame({"unit": units, "time": spikes})
+        sessions.append(SyntheticSession(recording, events.dropna(subset="event")))
     return sessions

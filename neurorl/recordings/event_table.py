@@ -1,0 +1,125 @@
+"""A recording as a table for the task `events`: a response to each event, or the whole trace."""
+
+import numpy as np
+import pandas as pd
+
+from neurorl.recordings import clock
+from neurorl.recordings.alignment import Window, checked_window
+from neurorl.recordings.events import read_events
+from neurorl.recordings.extraction import responses
+from neurorl.recordings.sources import Source
+from neurorl.recordings.stream import as_stream
+
+RESPONSE = "da_all"
+_APART = 2.5  # seconds, beyond which an event has a baseline of its own
+_LONGEST_RUN = 20  # of events that share a baseline
+_MARGIN = 10.0  # seconds of a trace before the first event and after the last
+
+
+def _in_order(events: Source) -> pd.DataFrame:
+    table = read_events(events).dropna(subset="time")
+    return table.sort_values("time", kind="stable", ignore_index=True)
+
+
+def event_responses(
+    recording: Source,
+    events: Source,
+    window: Window | None = None,
+    *,
+    baseline: Window | None = (-1.0, 0.0),
+    decay: float | None = None,
+    skip_incomplete: bool = False,
+) -> pd.DataFrame:
+    """The events in order of time, with the response to each in `da_all`. There are no trials.
+
+    Events under 2.5 s apart share the baseline before the first of them, as a trial's do in
+    `responses`. A response whose window holds another event is left empty. That event still
+    teaches.
+
+    Parameters
+    ----------
+    recording : path or table
+        Cleaned photometry, or spikes.
+    events : path or table
+        Whatever `read_events` takes or gives. Its other columns reach the result.
+    window : Window, optional
+        The same for every kind. By default it is the first second, cut short where some kind is
+        usually followed sooner.
+    baseline, decay, skip_incomplete
+        As in `responses`.
+
+    Returns
+    -------
+    DataFrame
+        A table for `fit`, with `task="events"` and `signals={"da_all": "all"}`.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("events", "anccr", n_trials=20, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> table = nrl.recordings.event_responses(nrl.recordings.preprocess(raw), events)
+    """
+    table = _in_order(events)
+    since, until = table["time"].diff().fillna(np.inf), -table["time"].diff(-1).fillna(-np.inf)
+    if window is None:
+        usual = until[until > 0].clip(upper=2.0).groupby(table["event"]).median().min()
+        window = (0.0, float(np.clip(np.floor(19 * usual) / 20, 0.1, 1.0)) if usual < 1.05 else 1.0)
+    end = checked_window("window", window)[1]
+    place = table.groupby((since > _APART).cumsum()).cumcount() % _LONGEST_RUN
+    runs = pd.DataFrame({"trial": (place == 0).cumsum(), "event": place, "time": table["time"]})
+    by_run = responses(
+        recording, runs, window, baseline=baseline, decay=decay, skip_incomplete=skip_incomplete
+    )
+    amplitudes = by_run[[f"da_{k}" for k in range(place.max() + 1)]].to_numpy()
+    alone = (until >= end) & (since > 0)
+    table[RESPONSE] = np.where(alone, amplitudes[runs["trial"] - 1, place], np.nan)
+    table.attrs = {
+        "windows": dict.fromkeys(table["event"].unique(), tuple(window)),
+        "decay": by_run.attrs["decay"],
+    }
+    return table
+
+
+def with_trace(
+    recording: Source, events: Source, *, step: float = 0.1, column: str = "dff"
+) -> pd.DataFrame:
+    """One session's events, and between them a row for each sample of its trace.
+
+    Parameters
+    ----------
+    recording : path or table
+        Cleaned photometry, or spikes. Bins that meet a gap are left out.
+    events : path or table
+        Whatever `read_events` takes or gives. The samples take its `subject` and `session`.
+    step : float
+        Each sample is the mean over so many seconds.
+    column : str
+        The name of the samples' column.
+
+    Returns
+    -------
+    DataFrame
+        A table for `fit`, with `task="events"` and `signals={column: "trace"}`.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("events", "anccr", n_trials=20, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> table = nrl.recordings.with_trace(nrl.recordings.preprocess(raw), events)
+    """
+    if not 0.01 <= step <= 1:
+        raise ValueError(f"step must be from 0.01 to 1 s; got {step}.")
+    stream, table = as_stream(recording), _in_order(events)
+    times = table["time"].to_numpy()
+    clock.require_same_clock(times, stream.start, stream.stop)
+    start, stop = max(stream.start, times[0] - _MARGIN), min(stream.stop, times[-1] + _MARGIN)
+    centres = step * np.arange(np.ceil(start / step + 0.5), np.floor(stop / step - 0.5) + 1)
+    edges = np.append(centres - step / 2, centres[-1] + step / 2)
+    samples = pd.DataFrame({"time": centres.round(9), column: stream.means(edges)})
+    for name in table.columns.intersection(["subject", "session"]):
+        if table[name].nunique() > 1:
+            raise ValueError(f"The events are of more than one {name}. Give this recording's.")
+        samples[name] = table[name].iloc[0]
+    joined = pd.concat([table, samples[stream.covers(edges[:-1], edges[1:])]])
+    joined = joined.drop(columns=["trial", "step"], errors="ignore")  # which no sample has
+    return joined.sort_values("time", kind="stable", ignore_index=True)
