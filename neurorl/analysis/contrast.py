@@ -11,7 +11,10 @@ from neurorl import evaluation, learners, tasks
 from neurorl._checks import Seed, listing
 from neurorl.data.columns import require_column, require_filled
 from neurorl.data.labels import codes_of, sorted_labels
+from neurorl.engine.links import inverse_link
+from neurorl.engine.model import Model
 from neurorl.fitting.effects import fit_formulas, t_tests, unfixed
+from neurorl.fitting.hierarchy import Hierarchy
 from neurorl.fitting.study import Bounds, FitOptions, Study
 
 HABITS = ("bias", "stickiness", "epsilon", "forget", "choice_kernel", "choice_kernel_rate")
@@ -84,7 +87,9 @@ def contrast(
     if not (subjects_in >= 2).all():
         raise ValueError(f"Each level of {by!r} needs at least two subjects with data.")
     study.data = replace(study.data, table=table.assign(**{_LEVEL: pd.Categorical(level)}))
-    habits = unfixed(study, rule, own_readout, [x for x in HABITS if x in free])
+    habits = unfixed(study, rule, own_readout, HABITS)
+    if study.models[rule].given.get("choice_kernel") == 0:
+        habits = [name for name in habits if name != "choice_kernel_rate"]
     names = list(dict.fromkeys([*study.models[rule].free, *habits]))
     if not names:
         raise ValueError("A contrast needs at least one free parameter.")
@@ -93,24 +98,40 @@ def contrast(
     group = fit_formulas(study, rule, own_readout, vary, names)
 
     paired = subjects_in.sum() > table["subject"].nunique()
-    coefficients, shares = np.eye(len(group.model.names)), np.bincount(level) / len(level)
-    rows, weights, per_t = [], [], []
+    shares, rows, gradients, per_t = np.bincount(level) / len(level), [], [], []
     for name in vary:
-        k = group.model.names.index(name)
-        terms = [group.model.names.index(f"{name}:{_LEVEL}[T.{j}]") for j in range(1, len(levels))]
-        effects = np.vstack([0 * coefficients[k], coefficients[terms]])
-        means = (coefficients[k] + effects - shares @ effects) @ group.posterior.coefficients
-        typical = group.parameters.natural(np.outer(means, np.ones(len(group.posterior.sd))))[:, k]
+        typical, scale, means, weights = _level_means(group, study.models[rule], name, shares)
         for a, b in combinations(range(len(levels)), 2):
-            weights.append(effects[a] - effects[b])
-            rows.append((name, group.parameters.scales[k], levels[a], levels[b], *typical[[a, b]]))
+            rows.append((name, scale, levels[a], levels[b], *typical[[a, b]], means[a] - means[b]))
+            gradients.append(weights[a] - weights[b])
             inverse_sizes = 1 / subjects_in[[a, b]]
             per_t.append(np.sqrt(inverse_sizes.max() if paired else inverse_sizes.sum()))
     columns = ["parameter", "scale", "a", "b", "typical_a", "typical_b"]
-    tests = pd.DataFrame(rows, columns=columns).join(t_tests(group, np.array(weights)))
+    pairs = pd.DataFrame(rows, columns=[*columns, "difference"])
+    tests = pairs[columns].join(t_tests(group, pairs["difference"].to_numpy(), np.array(gradients)))
     tests.insert(len(columns) + 3, "effect_size", tests.pop("t") * per_t)  # Cohen's d
     tested = tests["p"].dropna()
     tests["test"] = "paired" if paired else "welch"
     tests["p_adjusted"] = pd.Series(evaluation.holm(tested) if len(tested) else [], tested.index)
     tests["note"] = tests.pop("note")
     return tests.rename(columns={"estimate": "difference"})
+
+
+def _level_means(
+    group: Hierarchy, model: Model, name: str, shares: np.ndarray
+) -> tuple[np.ndarray, str, np.ndarray, np.ndarray]:
+    """A parameter at each level: in its own units, then a scale, its means there and their
+    gradients in the group's coefficients. `shares` are the levels' shares of the trials.
+
+    A lapse rate of 0 has no logit. So a parameter whose default is a limit keeps its own units.
+    """
+    names, k = group.model.names, group.model.names.index(name)
+    rows = np.eye(len(names))
+    terms = [names.index(f"{name}:{_LEVEL}[T.{j}]") for j in range(1, len(shares))]
+    effects = np.vstack([np.zeros(len(names)), rows[terms]])
+    weights = rows[k] + effects - shares @ effects
+    means, (kind, low, high) = weights @ group.posterior.coefficients, group.parameters.links[k]
+    typical, slopes = np.transpose([inverse_link(kind, low, high, z) for z in means])
+    if name in HABITS and model.value(name) in (low, high):
+        return typical, "linear", typical, slopes[:, None] * weights
+    return typical, group.parameters.scales[k], means, weights

@@ -49,10 +49,10 @@ def fit_formulas(
     return fit_hierarchy(spec, study.subjects, study.options.n_jobs)[1]
 
 
-def t_tests(hierarchy: Hierarchy, weights: np.ndarray) -> pd.DataFrame:
-    """For each row of weights, whether that sum of the group's coefficients is 0."""
+def t_tests(hierarchy: Hierarchy, estimate: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
+    """Whether some functions of the group's coefficients are 0. `weights` are their gradients."""
     posterior = hierarchy.posterior
-    estimate, direction = weights @ posterior.coefficients, posterior.covariance @ weights.T
+    direction = posterior.covariance @ weights.T
     # Each subject's influence, with and without itself in the information. For the means of one or
     # two groups, their products sum to the variance of Student's or Welch's test.
     others = np.linalg.inv(posterior.covariance) - posterior.information
@@ -91,5 +91,6 @@ def effects_of(study: Study, learner: str, readout: str | None) -> pd.DataFrame:
     hierarchy = fit_formulas(study, learner, readout, guards | dict(design.formulas))
     asked = design.all_effects()
     rows = [hierarchy.model.names.index(effect.name) for effect in asked]
-    tests = t_tests(hierarchy, np.eye(len(hierarchy.model.names))[rows])
+    coefficients = hierarchy.posterior.coefficients
+    tests = t_tests(hierarchy, coefficients[rows], np.eye(len(coefficients))[rows])
     return pd.DataFrame(asked, columns=Effect._fields).join(tests.drop(columns="t"))

@@ -109,6 +109,20 @@ def fit_group(model: GroupModel, stand_ins: StandIns, start: np.ndarray) -> Grou
     return group_posterior(model, stand_ins, spread * np.exp(best.x))
 
 
+def subject_covariances(
+    model: GroupModel, stand_ins: StandIns, fitted: GroupPosterior
+) -> np.ndarray:
+    """With the SDs' uncertainty too, by the delta method (Kass & Steffey 1989)."""
+    total, nudge = fitted.covariances.copy(), 0.01
+    prior = 2 * (fitted.sd / model.spread[: len(fitted.sd)]) ** 2  # its curvature in the log SD
+    for k, alone in enumerate(np.eye(len(prior))):
+        nudged = group_posterior(model, stand_ins, fitted.sd * np.exp(nudge * alone))
+        curvature = max(prior[k] - (nudged.slope[k] - fitted.slope[k]) / nudge, 1.0)
+        slopes = (nudged.modes - fitted.modes) / nudge
+        total += slopes[:, :, None] * slopes[:, None, :] / curvature
+    return total
+
+
 def without_spread(model: GroupModel, stand_ins: StandIns, fitted: GroupPosterior) -> np.ndarray:
     """For each parameter, whether one value for all subjects explains the data as well."""
     least = _LEAST_SD * model.spread[: len(fitted.sd)]

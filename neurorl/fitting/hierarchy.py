@@ -1,10 +1,15 @@
 """Empirical Bayes with a Laplace step (Huys et al. 2011).
 
 It alternates between each subject's posterior mode and the group's distribution (see `group`).
+
+A subject's evidence is the height of its posterior times the volume. Modes alone see the height,
+and would drive a weakly known group to wherever the model is most flexible. So each stand-in is
+tilted by the slope of the volume's logarithm too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +17,8 @@ import pandas as pd
 
 from neurorl._checks import even_batches, parallel_map
 from neurorl.data.subjects import Subject
+from neurorl.engine._numba.compiler import compiled
+from neurorl.engine.links import inverse_link, link
 from neurorl.fitting.estimates import SubjectFit, describe
 from neurorl.fitting.group import (
     VAGUE,
@@ -20,16 +27,20 @@ from neurorl.fitting.group import (
     StandIns,
     fit_group,
     group_model,
+    group_posterior,
+    subject_covariances,
     without_spread,
 )
-from neurorl.fitting.likelihood import FitSpec, Likelihood
-from neurorl.fitting.optimiser import maximise
+from neurorl.fitting.likelihood import FitSpec, Likelihood, Problem, log_likelihood
+from neurorl.fitting.optimiser import search
 from neurorl.fitting.parameter_map import ParameterMap
 
 FEWEST_SUBJECTS = 3
 _FIRST_SD = 1.5  # in usual spreads
 _TOLERANCE = 0.02  # of a coefficient's standard error, and in each log SD
-_MAX_ROUNDS = 80
+_MAX_ROUNDS, _LEAST_SHARE = 80, 0.1
+_LONGEST_MOVE = 0.7  # in one round, in usual spreads
+_NUDGE = 1e-3  # of an SD, for a finite difference
 
 
 class Hierarchy(NamedTuple):
@@ -77,14 +88,14 @@ def fit_hierarchy(
     coefficients, sd = everyone.centre, _FIRST_SD * everyone.spread[: len(parameters.names)]
     positions = [np.empty((0, len(sd)))] * len(subjects)
 
-    def expect(thorough: bool) -> list[SubjectFit]:
+    def expect(thorough: bool) -> list[_Mode]:
         jobs = list(zip(subjects, positions, everyone.loadings @ coefficients, strict=True))
         work = partial(_posterior_modes, spec, thorough, sd)
         size = even_batches(len(jobs), n_jobs)
         return parallel_map(work, jobs, n_jobs, "Fitting the group", size)
 
-    fits = expect(thorough=True)
-    used = np.array([not fit.failure for fit in fits])
+    modes = expect(thorough=True)
+    used = np.array([not mode.fit.failure for mode in modes])
     if used.sum() < FEWEST_SUBJECTS:
         raise ValueError(
             f"A group's distribution needs at least {FEWEST_SUBJECTS} subjects with data; "
@@ -92,30 +103,48 @@ def fit_hierarchy(
         )
     model = everyone._replace(loadings=everyone.loadings[used])
     share, last, converged = 1.0, np.zeros(len(coefficients) + len(sd)), False
+    spreads = np.append(model.spread, np.ones(len(sd)))
     for _ in range(_MAX_ROUNDS):
-        positions = [fit.estimate.position for fit in fits]
-        stand_ins = _laplace(parameters, fits, used, model.loadings @ coefficients, sd)[0]
-        posterior = fit_group(model, stand_ins, sd)
-        move, growth = posterior.coefficients - coefficients, np.log(posterior.sd / sd)
-        step = np.append(move / np.sqrt(np.diag(posterior.covariance)), growth)
-        # The stand-ins follow the modes, so full steps can swing to and fro.
-        share, last = share / 2 if step @ last < 0 else min(1.0, 1.2 * share), step
-        coefficients, sd = coefficients + share * move, sd * np.exp(share * growth)
+        positions = [mode.fit.estimate.position for mode in modes]
+        posterior = fit_group(model, _stand_ins(compress(modes, used), sd), sd)
+        move = np.append(posterior.coefficients - coefficients, np.log(posterior.sd / sd))
+        step = move / np.append(np.sqrt(np.diag(posterior.covariance)), np.ones(len(sd)))
+        # The stand-ins hold only near the modes, so full steps can overshoot, or swing to and fro.
+        share = max(share / 2, _LEAST_SHARE) if step @ last < 0 else min(1.0, 1.3 * share)
+        move *= min(share, _LONGEST_MOVE / np.abs(move / spreads).max(initial=1e-9))
+        coefficients, sd, last = (
+            coefficients + move[: -len(sd)],
+            sd * np.exp(move[-len(sd) :]),
+            step,
+        )
         if converged := bool(share * np.abs(step).max() < _TOLERANCE):
             break
-        fits = expect(thorough=False)
+        modes = expect(thorough=False)
 
-    fits = expect(thorough=True)
-    stand_ins, slopes = _laplace(parameters, fits, used, model.loadings @ coefficients, sd)
-    posterior = fit_group(model, stand_ins, sd)
+    modes = expect(thorough=True)
+    stand_ins, fits = _stand_ins(compress(modes, used), sd), [mode.fit for mode in modes]
+    posterior = group_posterior(model, stand_ins, sd)
     peaks = np.array([fit.estimate.objective for fit in fits])[used]
     precisions = stand_ins.information + np.diag(sd**-2.0)
     evidence = peaks - np.log(sd).sum() - 0.5 * np.linalg.slogdet(precisions)[1]
-    # A subject's error includes that of the group's mean, toward which it is shrunk.
-    in_cube = np.linalg.inv(posterior.covariances) * slopes[:, :, None] * slopes[:, None, :]
-    for k, information in zip(np.flatnonzero(used), in_cube, strict=True):
-        fits[k] = fits[k]._replace(estimate=fits[k].estimate._replace(information=information))
+    # A subject's error includes that of the group's distribution, toward which it is shrunk.
+    precisions = np.linalg.inv(subject_covariances(model, stand_ins, posterior))
+    for k, precision in zip(np.flatnonzero(used), precisions, strict=True):
+        estimate = fits[k].estimate
+        slopes = parameters.linked(estimate.values[None])[1][0] * estimate.jacobian
+        estimate = estimate._replace(information=precision * np.outer(slopes, slopes))
+        fits[k] = fits[k]._replace(estimate=estimate)
     return fits, Hierarchy(parameters, converged, used, model, stand_ins, posterior, evidence)
+
+
+class _Mode(NamedTuple):
+    """A subject's posterior mode, and its likelihood there, on the links' scales."""
+
+    fit: SubjectFit
+    position: np.ndarray
+    gradient: np.ndarray
+    information: np.ndarray
+    nudged: np.ndarray  # the information, after a nudge to each parameter
 
 
 def _posterior_modes(
@@ -123,31 +152,45 @@ def _posterior_modes(
     thorough: bool,
     sd: np.ndarray,
     jobs: Sequence[tuple[Subject, np.ndarray, np.ndarray]],
-) -> list[SubjectFit]:
+) -> list[_Mode]:
     """From the last round's optimum, and if `thorough` from the usual starts too."""
-    likelihood, fits = Likelihood(spec), []
+    likelihood, modes = Likelihood(spec), []
     for subject, last, mean in jobs:
         starts = np.vstack([last, spec.starts]) if thorough else np.array([last])
-        estimate = maximise(likelihood, subject, starts, spec.parameters.normal_priors(mean, sd))
-        if thorough:
-            fits.append(describe(likelihood, subject, estimate))
-        else:
-            fits.append(SubjectFit(estimate, 0, "", []))
-    return fits
+        problem = likelihood.load(subject)._replace(priors=spec.parameters.normal_priors(mean, sd))
+        estimate = search(likelihood, problem, starts)
+        local = _around(problem, spec.parameters.links, _NUDGE * sd)
+        fit = (
+            describe(likelihood, subject, estimate) if thorough else SubjectFit(estimate, 0, "", [])
+        )
+        modes.append(_Mode(fit, *local))
+    return modes
 
 
-def _laplace(
-    parameters: ParameterMap,
-    fits: Sequence[SubjectFit],
-    used: np.ndarray,
-    means: np.ndarray,
-    sd: np.ndarray,
-) -> tuple[StandIns, np.ndarray]:
-    """Each posterior's Gaussian, less the prior; and the links' derivatives in the unit cube."""
-    estimates = [fit.estimate for fit, is_used in zip(fits, used, strict=True) if is_used]
-    modes, slopes = parameters.linked(np.array([x.values for x in estimates]))
-    slopes = slopes * [x.jacobian for x in estimates]
-    precisions = np.array([x.information for x in estimates])
-    precisions /= slopes[:, :, None] * slopes[:, None, :]
-    shift = np.einsum("sij,sj->si", precisions, modes) - means / sd**2
-    return StandIns(precisions - np.diag(sd**-2.0), shift), slopes
+@compiled("the Laplace step")
+def _around(problem: Problem, links: np.ndarray, nudges: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The fields of a `_Mode` from `position` on, at `problem.values`."""
+    n = len(nudges)
+    position, gradient, jacobian = np.zeros(n), np.zeros(n), np.zeros(n)
+    information = np.zeros((n + 1, n, n))  # after a nudge to each parameter; then without one
+    for k in range(n):
+        position[k] = link(links[k, 0], links[k, 1], links[k, 2], problem.values[k])[0]
+    for nudged in range(n + 1):
+        for k in range(n):
+            z = position[k] + nudges[k] * (k == nudged)
+            problem.values[k], jacobian[k] = inverse_link(links[k, 0], links[k, 1], links[k, 2], z)
+        log_likelihood(problem)
+        for k in range(n):
+            gradient[k] = problem.gradient[k] * jacobian[k]
+            for j in range(n):
+                information[nudged, k, j] = problem.information[k, j] * jacobian[k] * jacobian[j]
+    return position, gradient, information[n], information[:n]
+
+
+def _stand_ins(modes: Iterable[_Mode], sd: np.ndarray) -> StandIns:
+    fields = zip(*(mode[1:] for mode in modes), strict=True)
+    position, gradient, information, nudged = map(np.array, fields)
+    slopes = (nudged - information[:, None]) / (_NUDGE * sd[:, None, None])
+    covariance = np.linalg.inv(information + np.diag(sd**-2.0))
+    tilt = -0.5 * np.einsum("sij,skij->sk", covariance, np.nan_to_num(slopes))
+    return StandIns(information, np.einsum("sij,sj->si", information, position) + gradient + tilt)

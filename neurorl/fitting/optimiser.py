@@ -36,16 +36,16 @@ class Estimate(NamedTuple):
 
 
 def maximise(
-    likelihood: Likelihood,
-    subject: Subject,
-    starts: np.ndarray | None = None,
-    priors: np.ndarray | None = None,
+    likelihood: Likelihood, subject: Subject, starts: np.ndarray | None = None
 ) -> Estimate:
-    """Fit one subject, by default from the spec's starts and with its table of priors."""
-    spec, problem = likelihood.spec, likelihood.load(subject)
-    if priors is not None:
-        problem = problem._replace(priors=priors)
-    starts = spec.starts if starts is None else starts
+    """Fit one subject, by default from the spec's starts."""
+    starts = likelihood.spec.starts if starts is None else starts
+    return search(likelihood, likelihood.load(subject), starts)
+
+
+def search(likelihood: Likelihood, problem: Problem, starts: np.ndarray) -> Estimate:
+    """The best optimum of the problem that is in place. `problem.values` is left there."""
+    spec = likelihood.spec
     with likelihood.agent.explaining_errors():
         if spec.model.learner.smooth:
             optimum = _search(problem, starts, spec.use_all_starts)

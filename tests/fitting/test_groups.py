@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from plain_bandit import animals, play, two_groups
 from scipy import special, stats
 
 import neurorl as nrl
+
+NO_HABITS = dict.fromkeys(["bias", "stickiness", "epsilon", "forget", "choice_kernel"], 0.0)
 
 
 def group(alpha, n_trials=100, seed=0, **options):
@@ -61,12 +64,49 @@ def test_contrasts_within_subjects_are_paired_and_hold_their_level():
     p = []
     for seed in range(40):
         trials = group(np.linspace(0.15, 0.6, 10), seed=seed, n_sessions=2).trials
-        found = nrl.contrast(trials.assign(drug=trials["session"]), "sarsa", by="drug")
+        trials["drug"] = trials["session"]
+        found = nrl.contrast(trials, "sarsa", by="drug", fixed=NO_HABITS)
         p.append(found["p"][0])
     assert set(found["test"]) == {"paired"}
     assert stats.kstest(p, "uniform").pvalue > 0.01
     with pytest.raises(ValueError, match="at least two subjects"):
         nrl.contrast(trials.assign(drug=trials["subject"] == 1), "sarsa", by="drug")
+
+
+@pytest.mark.parametrize("habit", [{"stickiness": 1.0}, {"epsilon": 0.2}])
+def test_a_difference_in_habit_is_found_and_not_taken_for_one_in_beta(habit):
+    rng = np.random.default_rng(0)
+    studies = [nrl.contrast(two_groups(rng, 12, 500, **habit), "sarsa", "drug") for _ in range(12)]
+    claims = pd.concat(studies).query("p < 0.05")["parameter"].tolist()
+    assert claims.count("beta") <= 2  # at a rate of 5%, 98 times in 100
+    assert claims.count(*habit) >= 9
+
+
+@pytest.mark.parametrize("n_subjects", [6, 20])
+def test_the_errors_of_a_small_group_cover(n_subjects):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(60):
+        z, beta = animals(rng, n_subjects)
+        trials = play(rng, (n_subjects, 100), special.expit(z), beta)
+        table = nrl.fit(trials, "sarsa", hierarchical=True).table
+        covered.append(abs(table["alpha"] - special.expit(z[:, 0])) < 1.96 * table["alpha_se"])
+    assert np.mean(covered) >= 0.9
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_a_hierarchical_fit_is_unchanged_by_the_unit_of_reward(unit):
+    rng = np.random.default_rng(0)
+    z, beta = animals(rng, 30)
+    trials = play(rng, (30, 200), special.expit(z), beta, q0=0.5)
+    plain, scaled = (
+        nrl.fit(x, "sarsa", free=["q0"], hierarchical=True)
+        for x in (trials, trials.assign(reward=unit * trials["reward"]))
+    )
+    units = np.array([1, 1 / unit, unit])
+    assert_allclose(scaled.group["median"] / units, plain.group["median"], rtol=1e-3)
+    for columns in (["alpha", "beta", "q0"], ["alpha_se", "beta_se", "q0_se"]):
+        assert_allclose(scaled.table[columns] / units, plain.table[columns], rtol=2e-3)
+    assert plain.group["mean"][2] == pytest.approx(0.5, abs=3 * plain.group["mean_se"][2])
 
 
 def test_recovery_shows_that_signals_tell_apart_what_choices_cannot():
