@@ -12,11 +12,11 @@ BOUNDS = {"rise": (0.005, 2.0), "decay": (0.02, 10.0), "latency": (0.0, 1.0)}
 
 
 class Pulses(NamedTuple):
-    """Pulses as an even grid sees them. Each pair is of the decaying and the rising exponential."""
+    """Pulses of size 1, as an even grid sees them."""
 
     first: np.ndarray  # the point at which each is first seen; the grid's length if never
-    heights: np.ndarray  # pulses x 2, at that point, for a size of 1
-    kept: np.ndarray  # the 2 shares that last from one point to the next
+    heights: np.ndarray  # pulses x 3: h there, then its decaying and rising parts a point later
+    kept: np.ndarray  # the shares of those two parts that last from one point to the next
 
 
 class Kinetics(NamedTuple):
@@ -31,20 +31,27 @@ class Kinetics(NamedTuple):
             raise ValueError(f"A sensor needs 0 < rise < decay; got {self.rise} and {self.decay}.")
         return self
 
-    def pulses(self, grid: np.ndarray, times: np.ndarray) -> Pulses:
-        """No time is rounded."""
+    def pulses(self, grid: np.ndarray, times: np.ndarray, binned: bool = False) -> Pulses:
+        """No time is rounded. If `binned`, each point is the mean since the point before."""
         onsets, taus = times + self.latency, np.array([self.decay, self.rise])
-        first = np.searchsorted(grid, onsets)
-        lag = np.maximum(grid[np.minimum(first, len(grid) - 1)] - onsets, 0)
+        first, step = np.searchsorted(grid, onsets), (grid[-1] - grid[0]) / (len(grid) - 1)
+        lag = np.maximum(grid[np.minimum(first, len(grid) - 1)] - onsets, 0)[:, None]
+        left, kept = np.exp(-lag / taus), np.exp(-step / taus)
+        at_first, at_next = left, left * kept
+        if binned:
+            at_first = (np.exp(-np.maximum(lag - step, 0) / taus) - left) * taus / step
+            at_next = left * (1 - kept) * taus / step
         peak = np.log(self.decay / self.rise) / (1 / self.rise - 1 / self.decay)
         height = np.exp(-peak / self.decay) - np.exp(-peak / self.rise)
-        step = (grid[-1] - grid[0]) / (len(grid) - 1)
-        return Pulses(first, np.exp(-lag[:, None] / taus) / height, np.exp(-step / taus))
+        return Pulses(first, np.column_stack([at_first @ [1, -1], at_next]) / height, kept)
 
-    def respond(self, grid: np.ndarray, times: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    def respond(
+        self, grid: np.ndarray, times: np.ndarray, sizes: np.ndarray, binned: bool = False
+    ) -> np.ndarray:
         """Σ size·h(t − time) on an even grid, for each column of `sizes`."""
         order = np.argsort(times, kind="stable")
-        pulses, total = self.pulses(grid, times[order]), np.empty((sizes.shape[1], len(grid)))
+        pulses = self.pulses(grid, times[order], binned)
+        total = np.empty((sizes.shape[1], len(grid)))
         for row, own in zip(total, np.array(sizes[order].T, float, order="C"), strict=True):
             _convolve(row, *pulses, own)
         return total.T
@@ -56,12 +63,13 @@ def convolve(
     """Fill a row with the response to pulses that are in order. h is two first-order recursions."""
     decaying, rising, pulse = 0.0, 0.0, 0
     for i in range(len(row)):
-        while pulse < len(first) and first[pulse] <= i:
-            decaying += sizes[pulse] * heights[pulse, 0]
-            rising += sizes[pulse] * heights[pulse, 1]
-            pulse += 1
         row[i] = decaying - rising
         decaying, rising = decaying * kept[0], rising * kept[1]
+        while pulse < len(first) and first[pulse] <= i:
+            row[i] += sizes[pulse] * heights[pulse, 0]
+            decaying += sizes[pulse] * heights[pulse, 1]
+            rising += sizes[pulse] * heights[pulse, 2]
+            pulse += 1
         if abs(decaying) + abs(rising) < 1e-100:  # numbers near underflow are slow
             decaying = rising = 0.0
 
@@ -70,9 +78,10 @@ _convolve = compiled("the sensor's response")(convolve)
 
 
 class BinnedSession:
-    """A recording on an even grid, with the times of its events and their sizes.
+    """A recording in even bins, with the times of its events and their sizes.
 
-    `signal` has a value for each point in `seen`. Each `block` of those has an offset of its own.
+    `grid` has the end of each bin, and `signal` the mean of each bin in `seen`. Each `block` of
+    those has an offset of its own.
     """
 
     def __init__(
@@ -88,7 +97,7 @@ class BinnedSession:
         self.signal = without_drift(signal[None], block)[0]
 
     def design(self, kinetics: Kinetics) -> np.ndarray:
-        rows = kinetics.respond(self.grid, self.times, self.sizes).T
+        rows = kinetics.respond(self.grid, self.times, self.sizes, binned=True).T
         return without_drift(rows.take(self.seen, axis=1), self.block)
 
 

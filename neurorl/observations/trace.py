@@ -106,11 +106,15 @@ def recording_of(
     nuisance = []
     for day, (session, own, at) in enumerate(zip(binned, samples, events, strict=True)):
         sizes = _baseline_sizes(table.iloc[at], session.sizes, means, days[:, day])
-        made = [kinetics.respond(session.grid, session.times, sizes).T[:, session.seen]]
+        made = [
+            kinetics.respond(session.grid, session.times, sizes, binned=True).T[:, session.seen]
+        ]
         for name in covariates:  # both as it is, like movement, and as pulses, like licks
             values = require_column(table, name, "Name a column of the table.").iloc[own]
             require_filled(values, f"A covariate is needed wherever {column!r} has a value.")
-            through = kinetics.respond(session.grid, time[own], numbers_of(values)[:, None])
+            through = kinetics.respond(
+                session.grid, time[own], numbers_of(values)[:, None], binned=True
+            )
             made += [numbers_of(values), through[session.seen, 0]]
         nuisance.append(np.vstack([*made, signal[own]]))
 
@@ -121,7 +125,7 @@ def recording_of(
     steps, pulses = [], []
     for offset, session, own in zip(offsets, binned, sessions, strict=False):
         own = own[(is_event | ends_tick)[own] & (time[own] + kinetics.latency <= session.grid[-1])]
-        first, heights, kept = kinetics.pulses(session.grid, time[own])
+        first, heights, kept = kinetics.pulses(session.grid, time[own], binned=True)
         steps.append(own)
         pulses.append((first + offset, heights))
     seen = np.concatenate([x.seen + offset for x, offset in zip(binned, offsets, strict=False)])
@@ -392,7 +396,7 @@ _NO_RECORDING = Recording(
     np.zeros(ORDER),
     0,
     _NONE,
-    Pulses(_NONE, np.zeros((0, 2)), np.zeros(2)),
+    Pulses(_NONE, np.zeros((0, 3)), np.zeros(2)),
     _NONE,
     np.zeros((1, 0)),
     np.zeros(1, np.int64),

@@ -154,7 +154,7 @@ def _session(
             "s. Check that both use the same clock, in seconds, or drop those events."
         )
     edges = np.arange(max(stream.start, times.min() - 10), min(stream.stop, times.max() + 10), step)
-    grid, seen = edges[:-1] + step / 2, np.flatnonzero(stream.covers(edges[:-1], edges[1:]))
+    grid, seen = edges[1:], np.flatnonzero(stream.covers(edges[:-1], edges[1:]))
     block = (grid[seen] - edges[0]) // _BLOCK
     return BinnedSession(grid, seen, stream.means(edges)[seen], block, times, sizes)
 

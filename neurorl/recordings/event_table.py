@@ -92,7 +92,7 @@ def with_trace(
     events : path or table
         Whatever `read_events` takes or gives. The samples take its `subject` and `session`.
     step : float
-        Each sample is the mean over so many seconds.
+        Each sample is the mean over so many seconds, up to its `time`.
     column : str
         The name of the samples' column.
 
@@ -113,9 +113,8 @@ def with_trace(
     times = table["time"].to_numpy()
     clock.require_same_clock(times, stream.start, stream.stop)
     start, stop = max(stream.start, times[0] - _MARGIN), min(stream.stop, times[-1] + _MARGIN)
-    centres = step * np.arange(np.ceil(start / step + 0.5), np.floor(stop / step - 0.5) + 1)
-    edges = np.append(centres - step / 2, centres[-1] + step / 2)
-    samples = pd.DataFrame({"time": centres.round(9), column: stream.means(edges)})
+    edges = step * np.arange(np.ceil(start / step), np.floor(stop / step) + 1)
+    samples = pd.DataFrame({"time": edges[1:].round(9), column: stream.means(edges)})
     for name in table.columns.intersection(["subject", "session"]):
         if table[name].nunique() > 1:
             raise ValueError(f"The events are of more than one {name}. Give this recording's.")
