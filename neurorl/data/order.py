@@ -1,5 +1,6 @@
 """Put a table of trials in the order in which they were run."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -61,6 +62,8 @@ def put_in_order(table: pd.DataFrame, row_per_step: bool, carry_over: bool) -> O
             require_filled(require_column(table, name), f"Number every {name}, or drop the column.")
             keys.append(numbers_of(table[name]))
     if not _is_sorted(keys):
+        if not row_per_step and "trial" in table.columns:
+            _warn_if_shuffled(table, subject * (session.max() + 1) + session, keys[2])
         order = np.lexsort(keys[::-1])
         table, keys = table.iloc[order], [key[order] for key in keys]
     if counters[-1] in table.columns and not (fresh := changes(*keys)).all():
@@ -69,7 +72,8 @@ def put_in_order(table: pd.DataFrame, row_per_step: bool, carry_over: bool) -> O
         hint = f" If the rows belong to different {absent}s, name that column." if absent else ""
         raise ValueError(
             f"Column {counters[-1]!r} repeats a number within a session, in "
-            f"{rows_of(table, repeated)}. Remove the duplicates or renumber them.{hint}"
+            f"{rows_of(table, repeated)}. Remove the duplicates or renumber them.{hint} If the "
+            f"rows are in order, ignore the column with --column {counters[-1]}= or drop it."
         )
     opens = changes(*keys[:2])
     firsts = np.flatnonzero(opens)
@@ -78,6 +82,28 @@ def put_in_order(table: pd.DataFrame, row_per_step: bool, carry_over: bool) -> O
     if "trial" not in table.columns:
         added["trial"] = np.arange(1, len(table) + 1) - firsts[session]
     return Ordered(table.assign(**added), subjects, keys[0], session)
+
+
+def shuffled_rows(session: np.ndarray, trial: np.ndarray) -> np.ndarray:
+    """The rows at which the trial's number falls, in sessions where it also rises.
+
+    A session that is merely upside down has one reading. Numbers that repeat are left for
+    `put_in_order` to refuse.
+    """
+    shuffled = np.zeros(len(trial), bool)
+    if _is_sorted([session, trial]) or pd.MultiIndex.from_arrays([session, trial]).has_duplicates:
+        return shuffled
+    change = pd.Series(trial).groupby(session).diff()
+    return ((change < 0) & (change > 0).groupby(session).transform("any")).to_numpy()
+
+
+def _warn_if_shuffled(table: pd.DataFrame, session: np.ndarray, trial: np.ndarray) -> None:
+    if (shuffled := shuffled_rows(session, trial)).any():
+        warnings.warn(
+            f"Column 'trial' falls in {rows_of(table, shuffled)}, so the rows were sorted by it. "
+            "If they were already in the order in which they were run, drop that column.",
+            stacklevel=2,
+        )
 
 
 def _is_sorted(keys: list[np.ndarray]) -> bool:

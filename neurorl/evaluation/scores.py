@@ -18,8 +18,11 @@ from neurorl.evaluation.table import (
     as_numbers,
     from_arrays,
     keys_of,
+    note_unused_groups,
+    require_rising_steps,
     settle_nonfinite,
     sort_rows,
+    without_unscored_steps,
 )
 
 
@@ -125,15 +128,21 @@ def prepare(
         )
     table = scores if isinstance(scores, pd.DataFrame) else from_arrays(scores)
     keys = keys_of(table)
-    if keys.group not in table:
+    notes: list[str] = []
+    if not (has_groups := keys.group in table):
         table = table.assign(**{keys.group: ONLY_GROUP})
     if "step" in table:
         table = table.assign(step=as_numbers(table, keys, "step", "Give every row its step."))
-    table, notes = settle_nonfinite(table, keys, nonfinite)
+        require_rising_steps(table, keys)
+        table, notes = without_unscored_steps(table, keys)
+    table, settled = settle_nonfinite(table, keys, nonfinite)
+    notes += settled
     table, codes = sort_rows(table, keys)
     starts = _starts(codes)
     # A log's other columns change along it, so its last row stands for the run.
     runs = table.iloc[starts[1:] - 1]
+    if not has_groups and keys.unit == "run":
+        notes += note_unused_groups(runs, keys)
     prepared = Scores(keys, runs, _cells(runs, keys, codes[:2, starts[:-1]]), notes=notes)
     if prepared.paired:
         require_same_units(prepared)

@@ -13,6 +13,7 @@ from neurorl.evaluation.checks import LARGEST
 
 ONLY_GROUP = "all"  # the task or target of a table that names none
 MAX_NAMES = 200
+_FEW_FALLS = 0.2  # of a log's steps; in shuffled rows half of them fall
 
 
 class Keys(NamedTuple):
@@ -117,12 +118,73 @@ def sort_rows(table: pd.DataFrame, keys: Keys) -> tuple[pd.DataFrame, np.ndarray
     if same.any():
         repeated = np.zeros(len(table), bool)
         repeated[order[1:][same]] = repeated[order[:-1][same]] = True
+        hint = "" if "step" in table else " If this is a training log, add a column 'step'."
         raise ValueError(
             f"There are duplicate scores in {describe_rows(table, keys, repeated)}. Keep one row "
-            f"for each {keys.name}, {keys.group} and {keys.unit}: remove copies, give separate "
-            f"{keys.unit}s their own labels, or add a column 'step' if this is a training log."
+            f"for each {keys.name}, {keys.group} and {keys.unit}: remove copies, or give "
+            f"separate {keys.unit}s their own labels.{hint}"
         )
     return table.iloc[order], codes[:, order]
+
+
+def require_rising_steps(table: pd.DataFrame, keys: Keys) -> None:
+    """In a table that is otherwise in order, a run whose steps start again was resumed."""
+    runs = table.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+    steps = pd.Series(table["step"].to_numpy())
+    change = steps.groupby(runs).diff()
+    if not 0 < (falls := change < 0).sum() <= _FEW_FALLS * change.count():
+        return
+    stretch = falls.groupby(runs).cumsum()
+    spans = steps.groupby([runs, stretch]).agg(["min", "max"]).sort_values("min")
+    overlaps = spans["min"] <= spans["max"].groupby(level=0).shift()
+    if overlaps.any():
+        resumed = falls & np.isin(runs, spans.index[overlaps].get_level_values(0))
+        raise ValueError(
+            f"Column 'step' goes backwards in {describe_rows(table, keys, resumed)}, as when a "
+            "run is resumed. Make its steps count on from where it stopped, or give the second "
+            f"part its own {keys.unit}. If the rows are only out of order, sort them by step."
+        )
+
+
+def without_unscored_steps(table: pd.DataFrame, keys: Keys) -> tuple[pd.DataFrame, list[str]]:
+    """Where every run of a log has empty scores between its evaluations, drop those rows.
+
+    Empty scores that end a run, for longer than it ever waited before, are a failure and stay.
+    """
+    if not table["score"].hasnans:
+        return table, []
+    cell = table.groupby([keys.name, keys.group], dropna=False).ngroup().to_numpy()
+    run = table.groupby(list(keys), dropna=False).ngroup().to_numpy()
+    log = pd.DataFrame({"cell": cell, "run": run, "empty": table["score"].isna().to_numpy()})
+    log = log.iloc[np.lexsort([table["step"], run])]
+    n_before = (~log["empty"]).groupby(log["run"]).cumsum()  # scores, up to each row
+    wait = log["empty"].groupby([log["run"], n_before]).transform("sum")
+    is_last = n_before == n_before.groupby(log["run"]).transform("max")
+    n_between = (log["empty"] & ~is_last).groupby(log["run"]).transform("sum")
+    is_sparse = (n_between >= 2).groupby(log["cell"]).transform("all")
+    longest = wait.where(~is_last).groupby(log["run"]).transform("max")
+    unscored = (log["empty"] & is_sparse & (wait <= longest)).sort_index().to_numpy()
+    if not unscored.any():
+        return table, []
+    rows = counted(int(unscored.sum()), "row")
+    return table[~unscored], [f"Left out, as steps without an evaluation: {rows} with no score."]
+
+
+def note_unused_groups(table: pd.DataFrame, keys: Keys) -> list[str]:
+    """Name a column that splits the runs of every algorithm in the same way. It may be the task."""
+    notes = []
+    for column, values in table.drop(columns=[*keys, "score", "step"], errors="ignore").items():
+        if values.dtype.kind not in "iO" or not all(map(pd.api.types.is_scalar, values)):
+            continue
+        if not 1 < values.nunique() <= len(table) / 2:
+            continue
+        counts = table.groupby([keys.name, column]).size().unstack(fill_value=0).to_numpy()
+        if counts.min() >= 2 and (counts == counts[0]).all():
+            notes.append(
+                f"Column {column!r} groups the runs, but is not used, so its groups are pooled. If "
+                f"they are tasks, say --column task={column}, or call it 'task'."
+            )
+    return notes
 
 
 def settle_nonfinite(

@@ -11,17 +11,15 @@ from neurorl.io.spreadsheet import FORMULA
 
 EMPTY = {"", "na", "n/a", "nan", "#n/a", "<na>", "null"}
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_FAILED_FORMULA = ["#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 _PLAIN_INTEGER = r"-?[1-9]\d{0,17}|0"
 _THOUSANDS = r"[+-]?[1-9]\d?\d?{}\d\d\d"
 
 
-def fold(name: object) -> str:
-    """A name without its case and spacing."""
-    return "_".join(str(name).casefold().split())
-
-
 def tidy(values: pd.Series, is_label: bool, comma_is_decimal: bool) -> pd.Series:
     """Numbers where every cell is one, else text without stray spaces; NaN where empty."""
+    if values.dtype.kind in "biuf" and not isinstance(values.dtype, np.dtype):  # nullable
+        values = values.astype(float if values.hasnans else values.dtype.numpy_dtype)
     if values.dtype.kind == "b":
         return values.astype(int)
     if values.dtype.kind in "iufMm":
@@ -68,6 +66,21 @@ def _refuse_thousands(
             f"Column {values.name!r} has {example} in {where}, whose {mark} could mark decimals or "
             "thousands. Save the file without thousands separators, and with one decimal mark."
         )
+
+
+def require_computed(values: pd.Series) -> None:
+    """A spreadsheet's error is neither a label nor a missed trial."""
+    if values.dtype.kind == "O" and (failed := values.isin(_FAILED_FORMULA)).any():
+        raise ValueError(
+            f"Column {values.name!r} has the spreadsheet error {values[failed].iloc[0]} in "
+            f"{rows_of(values, failed)}. Correct the formula, or empty the cell."
+        )
+
+
+def whole_again(values: pd.Series) -> pd.Series:
+    """Empty rows and arithmetic turn whole numbers into floats."""
+    is_whole = values.dtype.kind == "f" and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+    return values.astype(int) if is_whole else values
 
 
 def one_spelling(values: pd.Series) -> pd.Series:

@@ -3,59 +3,62 @@
 import csv
 import io
 import warnings
-from collections.abc import Collection
 from itertools import islice
 
 import pandas as pd
-from bs4.dammit import UnicodeDammit
 
-from neurorl.io.cells import EMPTY, NUMBER, fold
+from neurorl.io.cells import EMPTY, NUMBER
+from neurorl.io.names import Wanted, fold
+from neurorl.io.understood import say
 
 _SEPARATORS = ",;\t|"
-_LINES_SEARCHED = 60
+_LINES_SEARCHED, _LONGEST_LINE = 60, 100_000
 # Earlier parsers can be off in the last digit, unless asked.
 _EXACT = "round_trip" if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else None
 
 
-def find_header(lines: list[str], known: Collection[str]) -> tuple[int, str, list[str]]:
+def opening_lines(text: str) -> list[str]:
+    return list(islice(io.StringIO(text[:2_000_000], newline=None), _LINES_SEARCHED))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line[:_LONGEST_LINE].strip() if separator == " " else line[:_LONGEST_LINE]
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def find_header(lines: list[str], wanted: Wanted) -> tuple[int, str, list[str]]:
     """The line and separator that give the most known names, then the most words; and its cells."""
 
     def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int]:
         words = [fold(cell) for cell in candidate[2] if not NUMBER.fullmatch(cell.strip())]
         words = [word for word in words if word not in EMPTY]
-        return len(set(words) & set(known)), len(words)
+        return sum(map(wanted.knows, set(words))), len(words)
 
+    # Spaces separate only where nothing else does, since titles and labels have them too.
+    filled = [line for line in lines if line.strip()]
+    body = filled[len(filled) // 2 :]
+    is_spaced = all(len(x.split()) > 1 and not set(x) & set(_SEPARATORS) for x in body)
     candidates = [
-        (
-            number,
-            separator,
-            next(csv.reader([line], delimiter=separator, skipinitialspace=True), []),
-        )
+        (number, separator, _cells(line, separator))
         for number, line in enumerate(lines)
-        for separator in _SEPARATORS
+        for separator in _SEPARATORS + " " * is_spaced
     ]
     return max(candidates, key=merit)
 
 
-def read_delimited(
-    content: bytes, known: Collection[str], labels: Collection[str]
-) -> tuple[pd.DataFrame, str]:
-    """The cells under the header, indexed by line, and the separator. `labels` are left as text."""
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    opening = (decoded.unicode_markup or "")[:2_000_000]
-    lines = list(islice(io.StringIO(opening, newline=None), _LINES_SEARCHED))
-    if not (content and "".join(lines).strip()):
-        raise ValueError("The file is empty. It needs a header, and rows below it.")
-    if "\0" in lines[0]:
-        raise ValueError("This is not a text table. Save it as CSV, xlsx or Parquet.")
-    above, separator, header = find_header(lines, known)
-    source, encoding = io.BytesIO(decoded.markup), decoded.original_encoding
-    del decoded  # the text of a large file
+def read_delimited(text: str, wanted: Wanted) -> tuple[pd.DataFrame, str]:
+    """The cells under the header, indexed by line, and the separator. Labels are left as text."""
+    lines = opening_lines(text)
+    above, separator, header = find_header(lines, wanted)
+    if len(lines[above]) > _LONGEST_LINE:
+        raise ValueError(f"Line {above + 1} is too long for a header. Give a row for each trial.")
+    if _has_row_names(lines[above:], separator):
+        say("The first cell of each row has no header, and is taken as R's row name.")
+        header = ["", *header]
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         table = pd.read_csv(
-            source,
-            encoding=encoding,
-            sep=separator,
+            io.BytesIO(text.encode()),
+            sep=r"\s+" if separator == " " else separator,
             header=None,
             names=range(len(header) + 1),  # one more, to notice cells beyond the header
             skiprows=above + 1,
@@ -64,14 +67,40 @@ def read_delimited(
             float_precision=_EXACT,
             keep_default_na=False,
             na_values=["", "NA", "NaN", "nan"],
-            dtype={k: "str" for k, name in enumerate(header) if fold(name) in labels},
+            dtype={k: "str" for k, name in enumerate(header) if wanted.is_label(name)},
         )
     if not isinstance(table.index, pd.RangeIndex):
         raise ValueError(_too_wide(above + 2, len(header)))
     table.index += above + 2
     if (beyond := table.pop(len(header)).dropna().astype("str").str.strip()).ne("").any():
         raise ValueError(_too_wide(beyond.index[beyond.ne("")][0], len(header)))
+    if separator == " ":
+        _require_whole_rows(table, text)
     return table.set_axis(header, axis=1), separator
+
+
+def _has_row_names(lines: list[str], separator: str) -> bool:
+    """R's `write.table` starts each row with its number, and gives that column no header."""
+    header, *rows = (_cells(line, separator) for line in lines if line.strip())
+    if not rows or any(len(row) != len(header) + 1 or not row[-1].strip() for row in rows):
+        return False
+    is_counter = [len({row[k] for row in rows}) == len(rows) for k in (0, 1)]
+    if "trial" in fold(header[0]) and not is_counter[1]:
+        return False  # it is the last column that lacks a name
+    is_quoted = all(line.startswith('"') for line in lines if line.strip())
+    is_numbered = all(row[0].isdigit() for row in rows) and separator in " \t"
+    return is_counter[0] and (is_quoted or is_numbered)
+
+
+def _require_whole_rows(table: pd.DataFrame, text: str) -> None:
+    """Between spaces an empty cell leaves no trace, and the cells after it move left."""
+    lines = io.StringIO(text, newline=None).readlines()
+    for number in table.index[table.iloc[:, -1].isna()]:
+        if 0 < len(_cells(lines[number - 1], " ")) < table.shape[1]:
+            raise ValueError(
+                f"Line {number} has fewer cells than the header's {table.shape[1]}, and spaces do "
+                "not show which is missing. Write NA in empty cells, or save the file as CSV."
+            )
 
 
 def _too_wide(line: int, n_names: int) -> str:

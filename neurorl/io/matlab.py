@@ -1,73 +1,162 @@
-"""MATLAB files that hold vectors with an entry for each trial."""
+"""MATLAB files: tables, or vectors with an entry for each trial, at any depth of structs."""
 
-from collections.abc import Collection, Iterator
+import math
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neurorl._checks import listing
-from neurorl.io.cells import fold
+from neurorl._checks import import_extra, listing
+from neurorl.io.bpod import is_bpod, with_bpod_columns
+from neurorl.io.files import BYTES_PER_CELL, parsing, require_memory
+from neurorl.io.names import Wanted
+from neurorl.io.understood import say
+
+Struct = dict[str, Any]
+_KIND = "a MATLAB file"
 
 
-def read_matlab(path: Path, known: Collection[str], labels: Collection[str]) -> pd.DataFrame:
-    """The vectors at the top of the file, or in its one struct or struct array that has them."""
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
-
-    try:
-        content = loadmat(path, simplify_cells=True)
-    except (NotImplementedError, MatReadError) as error:
-        raise ValueError(f"{error}. Save it in MATLAB with save(..., '-v7').") from error
-    top = {name: x for name, x in content.items() if not name.startswith("__")}
-    structs = dict(_structs("the file", top))
-    merit = {
-        name: len({*map(fold, contents[0])} & set(known)) for name, contents in structs.items()
-    }
-    chosen = [name for name in structs if merit[name] == max(merit.values())]
-    if len(chosen) > 1:
+def read_matlab(path: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
+    """The table or struct with the most wanted fields. A struct array may give several tables."""
+    found = dict(_structs("", _load(path), {}, wanted))
+    merit = {name: _merit(structs[0], wanted) for name, structs in found.items()}
+    chosen = [name for name in found if merit[name] == max(merit.values())]
+    if len(chosen) > 1 and not max(merit.values())[0]:
         raise ValueError(
-            f"Cannot tell which of these holds the table: {listing(chosen)}. Save one alone, or "
-            "say which fields are which columns."
+            f"Cannot tell which of these holds the table: {listing(x or 'the top' for x in chosen)}"
+            ". Say which fields are which columns, with --column OURS=THEIRS."
         )
-    parts = [_table(struct, known) for struct in structs[chosen[0]]]
-    is_constant = [part.nunique(dropna=False) == 1 for part in parts]
-    labelled = any(fold(k) in labels and all(x.get(k) for x in is_constant) for k in parts[0])
-    if len(parts) > 1 and max(map(len, parts)) > 1 and not labelled:
-        raise ValueError(
-            f"The {len(parts)} elements of {chosen[0]} could be subjects or sessions. Give each a "
-            "field `subject` or `session`."
-        )
-    return pd.concat(parts, ignore_index=True)
+    tables = {}
+    for name in chosen:
+        parts = [_table(struct, wanted) for struct in found[name]]
+        if len(parts) > 1 and max(map(len, parts)) == 1:  # an element for each trial
+            parts = [pd.concat(parts, ignore_index=True)]
+        for k, part in enumerate(parts):
+            tables[f"{name}({k + 1})" if len(parts) > 1 else name] = part
+    return tables
 
 
-def _structs(name: str, thing: Any) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+def _load(path: Path) -> Struct:
+    """scipy reads plain files. Only mat-io reads v7.3, and strings, tables and other objects."""
+    from scipy.io.matlab import loadmat, matfile_version, whosmat
+
+    with parsing(_KIND), open(path, "rb") as file:
+        version = matfile_version(file)[0]
+        file.seek(116)  # where the header points to the file's objects, if it has any
+        is_plain = version == 0 or (version == 1 and not file.read(8).strip(b"\0 "))
+    matio = None if is_plain else import_extra("matio", "matlab").matio
+    with parsing(_KIND):
+        about = matio.whosmat(path).values() if matio else [x[1:] for x in whosmat(path)]
+        n_cells = _n_stored(path) if version == 2 else sum(math.prod(x[0]) for x in about)
+    require_memory(path.stat().st_size + BYTES_PER_CELL * n_cells)
+    with parsing(_KIND), warnings.catch_warnings(action="ignore"):
+        content = matio.load_from_mat(path) if matio else loadmat(path)
+        return {name: _plain(x) for name, x in content.items() if not name.startswith("__")}
+
+
+def _n_stored(path: Path) -> int:
+    """The numbers in a v7.3 file, which is HDF5."""
+    sizes: list[int] = []
+    with import_extra("h5py", "matlab").File(path) as file:
+        file.visititems(lambda _, x: sizes.append(getattr(x, "size", 0) or 0))
+    return sum(sizes)
+
+
+def _plain(thing: Any) -> Any:
+    """Structs and tables as dicts, arrays of them as lists, and arrays without axes of one."""
+    if isinstance(thing, pd.DataFrame):
+        table = thing.reset_index(drop=not any(thing.index.names))
+        return {str(name): _plain(x.to_numpy()) for name, x in table.items()}
+    if isinstance(thing, pd.Categorical):
+        labels = np.append(thing.categories.to_numpy(object), [None])
+        thing = labels[thing.codes]
+    if not isinstance(thing, np.ndarray):
+        return thing
+    if thing.dtype.names:
+        structs = [{k: _plain(x[k]) for k in thing.dtype.names} for x in thing.ravel()]
+        return structs[0] if len(structs) == 1 else structs or None
+    if thing.dtype == object and thing.size:
+        cells = [_plain(x) for x in thing.ravel()]
+        if len(cells) == 1 or all(isinstance(x, dict) for x in cells):
+            return cells[0] if len(cells) == 1 else cells
+        thing = np.fromiter(cells, object).reshape(thing.shape)
+    return thing.squeeze()[()] if thing.size else None
+
+
+def _structs(
+    name: str, thing: Any, outer: Struct, wanted: Wanted
+) -> Iterator[tuple[str, list[Struct]]]:
+    """Every struct and struct array. Each inherits labels such as `subject` from those around."""
     if isinstance(thing, dict):
-        yield name, [thing]
+        labels = {k: x for k, x in thing.items() if wanted.is_label(k) and _is_single(x)}
+        if is_bpod(thing):
+            yield name, [outer | with_bpod_columns(thing)]
+            return
+        yield name, [outer | thing]
         for field, inner in thing.items():
-            yield from _structs(field, inner)
-    elif isinstance(thing, list) and thing and all(isinstance(x, dict) for x in thing):
-        yield name, thing
+            yield from _structs(f"{name}.{field}".lstrip("."), inner, outer | labels, wanted)
+    elif isinstance(thing, list):
+        yield name, [outer | x for x in thing]
+        for k, element in enumerate(thing):
+            inner = _structs(f"{name}({k + 1})", element, outer, wanted)
+            yield from inner if is_bpod(element) else list(inner)[1:]
 
 
-def _table(struct: dict[str, Any], known: Collection[str]) -> pd.DataFrame:
-    """Vectors as columns, with single values repeated. Other fields are no part of the table."""
-    fields = {k: x for k, x in struct.items() if not isinstance(x, dict | list) and np.ndim(x) < 2}
-    sizes = {name: len(x) for name, x in fields.items() if np.ndim(x) and len(x)}
-    needed = {name: size for name, size in sizes.items() if fold(name) in known} or sizes
+def _is_single(field: Any) -> bool:
+    return field is not None and pd.api.types.is_scalar(field)
+
+
+def _merit(struct: Struct, wanted: Wanted) -> tuple[int, int]:
+    """The essential fields; or failing those, the known ones."""
+    names = [name for name, x in struct.items() if not isinstance(x, dict | list)]
+    n_essential = sum(map(wanted.is_essential, names))
+    return n_essential, 0 if n_essential else sum(map(wanted.knows, names))
+
+
+def _table(struct: Struct, wanted: Wanted) -> pd.DataFrame:
+    """Vectors as columns, with single values repeated."""
+    fields = _flat(struct)
+    vectors = {k: x for k, x in fields.items() if isinstance(x, np.ndarray) and _is_vector(x)}
+    sizes = {name: len(x) for name, x in vectors.items()}
+    needed = {name: size for name, size in sizes.items() if wanted.knows(name)} or sizes
     if len(set(needed.values())) > 1:
         listed = listing(f"{name} has {size}" for name, size in needed.items())
         raise ValueError(f"The vectors must have one entry for each trial, but {listed}.")
-    n_rows = max(needed.values(), default=1)
-    kept = {name: x for name, x in fields.items() if sizes.get(name, n_rows) == n_rows}
-    return pd.DataFrame({name: _cells(x) for name, x in kept.items()}, index=range(n_rows))
+    n_rows, columns, others = max(needed.values(), default=1), {}, []
+    for name, field in fields.items():
+        is_letters = isinstance(field, str) and len(field) == n_rows and not wanted.is_label(name)
+        is_constant = field is None or _is_single(field)
+        if is_letters and wanted.knows(name):
+            columns[name] = list(field)  # as in choice = 'LRRL'
+        elif sizes.get(name) == n_rows:
+            columns[name] = field.astype(object) if field.dtype.kind in "TU" else field
+        elif is_constant and not (wanted.is_essential(name) and n_rows > 1):
+            columns[name] = field
+        elif wanted.knows(name):
+            raise ValueError(
+                f"{name} must be a vector with one entry for each trial, but is "
+                f"{f'of size {field.shape}' if isinstance(field, np.ndarray) else repr(field)}."
+            )
+        else:
+            others.append(name)
+    if others:
+        say(f"Left out, for not having one entry a trial: {listing(others)}.")
+    return pd.DataFrame(columns, index=range(n_rows))
 
 
-def _cells(field: Any) -> Any:
-    """MATLAB's [] is an empty cell."""
-    if np.ndim(field) == 0:
-        return field
+def _is_vector(field: np.ndarray) -> bool:
     if field.dtype == object:
-        return [x if np.size(x) else None for x in field]
-    return field if len(field) else None
+        return field.ndim == 1 and all(map(pd.api.types.is_scalar, field))
+    return field.ndim == 1 and field.dtype.kind != "c"
+
+
+def _flat(struct: Struct) -> Struct:
+    """The fields of inner structs join their parent's. Of two equal names, the outer one wins."""
+    fields = {name: x for name, x in struct.items() if not isinstance(x, dict | list)}
+    for parent, inner in struct.items():
+        for name, field in _flat(inner).items() if isinstance(inner, dict) else ():
+            fields[f"{parent}.{name}" if name in fields else name] = field
+    return fields

@@ -6,35 +6,87 @@ words a sample, with the LED on and off.
 """
 
 import json
+import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from neurorl._checks import listing
+from neurorl.io.files import BYTES_PER_CELL, naming, require_file, require_memory
 
-def read_ppd(path: str | Path) -> pd.DataFrame:
-    """`time` in seconds, `analog_1`, `analog_2`, ... in volts, and `digital_1`, ..."""
-    content = Path(path).read_bytes()
-    start = 2 + int.from_bytes(content[:2], "little")
-    try:
-        header = json.loads(content[2:start])
-        rate, volts = float(header["sampling_rate"]), header["volts_per_division"]
-        version = tuple(map(int, str(header["version"]).split(".")[:2]))
-        n_words = 2 if version >= (1, 1) and "pulsed" in header["mode"] else 1
-    except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(
-            f"{path} does not start with a pyPhotometry header. Copy or export it again."
-        ) from error
-    n_channels = header.get("n_analog_signals", 2)
+_CONTINUOUS = ("2EX_2EM_continuous", "2 colour continuous", "GCaMP/RFP")
+_THREE_LEDS = "3EX_2EM_pulsed"  # green, red, and then green's isosbestic control
+_PULSED = (
+    *("2EX_1EM_pulsed", "1 colour time div.", "GCaMP/iso"),
+    *("2EX_2EM_pulsed", "2 colour time div.", "GCaMP/RFP_dif"),
+    _THREE_LEDS,
+)
+_FULL_SCALE, _CLIPS_AT = 2**15, 0.98
+
+
+class Ppd(NamedTuple):
+    table: pd.DataFrame  # `time` in seconds, `analog_1`, ... in volts, and `digital_1`, ...
+    controls: dict[str, str]  # of each channel that has one
+    clipped: dict[str, float]  # the share of samples, where subtracting the dark level hides it
+
+
+def read_ppd(path: str | Path) -> Ppd:
+    """Samples that the computer lost, and stored as zeros, are empty."""
+    path = require_file(path)
+    with naming(path), open(path, "rb") as file:
+        header = file.read(int.from_bytes(file.read(2), "little"))
+        mode, rate, volts, n_words = _layout(header)
+        require_memory(BYTES_PER_CELL * (size := path.stat().st_size) / n_words, size / 12)
+        content = file.read()
+    n_channels = 3 if mode == _THREE_LEDS else 2
     # A recording that was stopped by force can end in the middle of a sample.
-    n_samples = (len(content) - start) // (2 * n_channels * n_words)
-    words = np.frombuffer(content, "<u2", n_samples * n_channels * n_words, start)
+    n_samples = len(content) // (2 * n_channels * n_words)
+    words = np.frombuffer(content, "<u2", n_samples * n_channels * n_words)
+    lost = _lost(words, 2 * n_channels * n_words).reshape(n_samples, n_channels, n_words).max(2)
     words = words.reshape(n_samples, n_channels, n_words)
 
-    columns = {"time": np.arange(n_samples) / rate}
+    columns, clipped = {"time": np.arange(n_samples) / rate}, {}
     for k, scale in enumerate(np.resize(volts, n_channels)):
-        levels = (words[:, k] >> 1) * scale
-        columns[f"analog_{k + 1}"] = levels[:, 0] - levels[:, 1] if n_words == 2 else levels[:, 0]
-    for k in range(header.get("n_digital_signals", 2)):
-        columns[f"digital_{k + 1}"] = (words[:, k, 0] & 1).astype(bool)
-    return pd.DataFrame(columns, copy=False)
+        name, levels = f"analog_{k + 1}", (words[:, k] >> 1) * scale
+        columns[name] = levels[:, 0] - levels[:, 1] if n_words == 2 else levels[:, 0]
+        columns[name][lost[:, k]] = np.nan
+        if n_words == 2 and n_samples:
+            clipped[name] = float(np.mean(words[:, k, 0] >> 1 > _CLIPS_AT * _FULL_SCALE))
+    for k in range(1 if mode == _THREE_LEDS else 2):
+        columns[f"digital_{k + 1}"] = np.where(lost[:, k], np.nan, words[:, k, 0] & 1)
+    controls = {"analog_1": "analog_2", "analog_2": "analog_1"}
+    if mode == _THREE_LEDS:
+        controls = {"analog_1": "analog_3", "analog_2": "analog_3"}
+    return Ppd(pd.DataFrame(columns, copy=False), controls, clipped)
+
+
+def _layout(text: bytes) -> tuple[str, float, np.ndarray, int]:
+    """The mode, the rate, each channel's volts per division, and the words in a sample."""
+    try:
+        header = json.loads(text)
+        mode, rate = header["mode"], float(header["sampling_rate"])
+        volts = np.array(header["volts_per_division"], float)
+        version = tuple(map(int, str(header["version"]).split(".")[:2]))
+        if not (0 < rate < math.inf and volts.size):
+            raise ValueError
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(
+            "It does not start with a pyPhotometry header. Copy or export it again."
+        ) from error
+    if mode not in (*_CONTINUOUS, *_PULSED):
+        raise ValueError(
+            f"The mode {mode!r} is not one of pyPhotometry's, so the order of its channels is "
+            f"unknown. The modes are {listing([*_CONTINUOUS, *_PULSED], 12)}. Export it as a table."
+        )
+    return mode, rate, volts, 2 if version >= (1, 1) and mode in _PULSED else 1
+
+
+def _lost(words: np.ndarray, fewest: int) -> np.ndarray:
+    """The words in runs of zeros that are so long, and so span every channel."""
+    edges = np.flatnonzero(np.diff(words == 0, prepend=False, append=False)).reshape(-1, 2)
+    lost = np.zeros(len(words), bool)
+    for first, end in edges[edges[:, 1] - edges[:, 0] >= fewest]:
+        lost[first:end] = True
+    return lost

@@ -27,7 +27,8 @@ def write_run(path: Path, options: Mapping[str, Any], inputs: Iterable[str | Pat
         "versions": {"python": platform.python_version()} | {k: version(k) for k in packages},
         "command": options.get("command"),
         "files": sorted({path.name, *(file.name for file in path.parent.iterdir())}),
-        "options": options,
+        "understood": options.get("understood", []),
+        "options": {name: x for name, x in options.items() if name != "understood"},
         "seed": options.get("seed"),
         "inputs": digests,
     }

@@ -1,92 +1,155 @@
 """Tables of trials from one file or many."""
 
-import glob
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from neurorl._checks import listing, require_known
+from neurorl._checks import counted, listing, require_known, rows_of
 from neurorl.data.columns import numbers_of
-from neurorl.data.order import put_in_order
-from neurorl.io.cells import fold, one_spelling, tidy
-from neurorl.io.table import read_table
+from neurorl.data.grouping import codes_by, grouping_columns, unsorted_counters
+from neurorl.data.labels import codes_of, sorted_labels
+from neurorl.data.order import put_in_order, shuffled_rows
+from neurorl.io import files as disk
+from neurorl.io.cells import one_spelling, tidy, whole_again
+from neurorl.io.expressions import selected
+from neurorl.io.files import Files
+from neurorl.io.names import IGNORED, Columns, Wanted, fold, with_usual_names
+from neurorl.io.table import ENDINGS, read_tables
+from neurorl.io.understood import say, warn
 
-Files = str | Path | Iterable[str | Path]
 LABELS = ("subject", "session")
 CHOICES = ("choice", "choice2")
 KNOWN = ("trial", "step", "state", *CHOICES, "state2", "reward", "forced", "cue", "cue2", "odor")
+_OURS = ("best", "event", "unit")  # group the rows for reasons of their own
+_SHEET_NAMES = {
+    "subject": r"(subject|subj|sub|participant|animal|mouse|rat|monkey).*|[mr][\W_]?\d+",
+    "session": r"(session|sess|ses|day).*|\d{4}-\d\d-\d\d",
+}
+_SAY_WHICH = "Say which with --each-file subject or session, or each_file= in read_trials."
+
+
+class _Part(NamedTuple):
+    """A file, or one of its sheets or structs."""
+
+    path: Path
+    sheet: str
+    table: pd.DataFrame
 
 
 def read_trials(
     files: Files,
-    columns: Mapping[str, str] | None = None,
+    columns: Columns | None = None,
     missed: Any = None,
     *,
     each_file: str | None = None,
+    where: str | None = None,
 ) -> pd.DataFrame:
-    """Read trials from CSV, xlsx, Parquet, MATLAB or NWB files.
+    """Read trials from CSV, xlsx, Parquet, JSON, MATLAB, NWB, pyControl or MED-PC files.
 
     Parameters
     ----------
     files : Files
-        A path, a pattern or a list.
+        A path, a folder, a pattern or a list.
     columns : dict, optional
-        {our name: the file's}, such as {"choice": "Response"}.
+        {our name: the file's}, such as {"choice": "Response"}. An expression such as
+        {"reward": "gain + loss"} computes a column, and {"trial": None} ignores one.
     missed
         The label, or labels, that mark a missed trial's choice. It becomes empty.
     each_file : str, optional
-        "subject" or "session", where the files' columns leave that open. The file's name then
-        becomes the label.
+        "subject" or "session", where the columns leave that open. The name of each file, or of each
+        sheet, then becomes the label.
+    where : str, optional
+        The rows to keep, such as "phase != 'practice'".
 
     Returns
     -------
     DataFrame
-        A row for each trial, indexed by file and line.
+        A row for each trial.
 
     Examples
     --------
     >>> pd.DataFrame({"Side": ["L", "R"], "reward": [1, 0]}).to_csv("m1.csv", index=False)
     >>> nrl.read_trials("m1.csv", {"choice": "Side"})["choice"].tolist()
     ['L', 'R']
+    >>> nrl.read_trials("m1.csv", {"reward": "2 * reward"}, where="Side == 'L'")["reward"].tolist()
+    [2]
     """
-    trials = load_trials(find_files(files), columns, missed, each_file)
+    trials = load_trials(find_files(files), columns, missed, each_file, where=where)
     if "trial" in trials.columns and "event" not in trials.columns:
         put_in_order(trials, "step" in trials.columns, carry_over=False)  # while lines are known
     return trials.reset_index(drop=True)
 
 
 def find_files(files: Files) -> list[Path]:
-    paths: list[Path] = []
-    for name in [files] if isinstance(files, str | Path) else list(files):
-        given = Path(str(name))
-        matches = [] if given.exists() else sorted(glob.glob(str(given.expanduser())))
-        paths += [Path(match) for match in matches] or [given]
-    if not paths or len({path.resolve() for path in paths}) < len(paths):
-        raise ValueError(f"Name at least one file, and none twice; got: {listing(paths)}.")
-    return paths
+    return disk.find_files(files, ENDINGS)
 
 
 def load_trials(
     paths: list[Path],
-    columns: Mapping[str, str] | None,
+    columns: Columns | None,
     missed: Any,
     each_file: str | None,
     also_known: Collection[str] = (),
+    where: str | None = None,
 ) -> pd.DataFrame:
     """As `read_trials`, but still indexed by file and line."""
-    tables = [read_table(path, columns, [*KNOWN, *also_known], LABELS) for path in paths]
-    trials = _join(tables, paths, each_file)
+    columns = columns or {}
+    wanted = Wanted(columns, [*KNOWN, *also_known], LABELS)
+    parts = [
+        _Part(path, sheet, with_usual_names(table, LABELS, columns))
+        for path in paths
+        for sheet, table in read_tables(path, wanted).items()
+    ]
+    trials = selected(_join(parts, each_file, wanted), where, columns)
+    if where:  # the rows that went may have held the only text in a column of numbers
+        trials = _tidy_again(trials)
+    trials = _with_missed(trials, missed)
+    if "choice2" in trials.columns:
+        trials = _with_second_stage(trials)
+    trials = _in_order(trials, is_named=bool(columns.get("trial")))
+    _name_unused(trials, wanted, has_subjects="subject" in parts[0].table)
+    _say_trials(trials, wanted, len(paths))
+    return trials
+
+
+def _say_trials(trials: pd.DataFrame, wanted: Wanted, n_files: int) -> None:
+    """How many animals, sessions and trials there are, and which columns are used."""
+    keys = ["subject"], LABELS, [*LABELS, "trial"]
+    n_subjects, n_sessions, n_trials = (len(pd.unique(codes_by(trials, x))) for x in keys)
+    rows = counted(n_trials, "trial") if "trial" in trials else counted(len(trials), "trial")
+    if "event" in trials and "trial" not in trials:
+        rows = counted(len(trials), "event")
+    sizes = [counted(n_subjects, "subject"), counted(n_sessions, "session"), rows]
+    say(f"Read {listing(sizes)}, in {counted(n_files, 'file')}.")
+    used = [name for name in trials if name in wanted.ours or name in wanted.columns]
+    roles = [f"{x} = {wanted.columns[x]}" if wanted.columns.get(x) else x for x in used]
+    say(f"Columns used: {listing(roles, 20)}.")
+    copied = [x for x in trials if x not in used and wanted.knows(x)]
+    if unused := [name for name in trials if name not in used and name not in copied]:
+        say(f"Columns not used: {listing(unused, 12)}.")
+    if (empty := trials.filter(CHOICES).isna().any(axis=1)).any():
+        say(f"Without a choice: {counted(int(empty.sum()), 'row')}.")
+
+
+def _with_missed(trials: pd.DataFrame, missed: Any) -> pd.DataFrame:
+    """Empty the choices of missed trials, whose reward may then be any text."""
     codes = [] if missed is None else np.ravel(np.array(missed, object)).tolist()
-    completed = np.ones(len(trials), bool)
-    for name in (name for name in CHOICES if name in trials.columns):
-        if codes:
-            trials[name] = tidy(trials[name].mask(_is_among(trials[name], codes)), False, False)
-        completed &= trials[name].notna().to_numpy()
+    choices = [name for name in CHOICES if name in trials.columns]
+    if codes:
+        marks = {name: _is_among(trials[name], codes) for name in choices}
+        if "state2" in trials and "choice2" in trials:
+            unreached = _is_among(trials["state2"], codes)
+            if trials["state2"][~unreached].nunique() >= 2:  # else the code is one of its states
+                marks |= {"state2": unreached, "choice2": marks["choice2"] | unreached}
+        emptied = {name: tidy(trials[name].mask(x), False, False) for name, x in marks.items()}
+        trials = trials.assign(**emptied)
     if "reward" in trials.columns and not pd.api.types.is_numeric_dtype(trials["reward"]):
-        trials["reward"] = numbers_of(trials["reward"].where(completed))
+        completed = trials[choices].notna().all(axis=1).to_numpy()
+        trials = trials.assign(reward=numbers_of(trials["reward"].where(completed)))
     return trials
 
 
@@ -99,37 +162,164 @@ def _is_among(values: pd.Series, codes: list[Any]) -> pd.Series:
     return values.isin([label for label in values.dropna().unique() if meaning(label) in wanted])
 
 
-def _join(tables: list[pd.DataFrame], paths: list[Path], each_file: str | None) -> pd.DataFrame:
+def _with_second_stage(trials: pd.DataFrame) -> pd.DataFrame:
+    """Two-step tables often give the second stage's four options a code each."""
+    labels = sorted_labels(second := trials["choice2"])
+    if len(labels) not in (3, 4):
+        return trials
+    made = second.notna()
+    if "state2" in trials and trials["state2"][made].nunique() == 2:
+        pairs = [sorted_labels(x) for _, x in second[made].groupby(trials["state2"][made].array)]
+        if sum(map(len, pairs)) > len(labels) or max(map(len, pairs)) > 2:
+            return trials  # an option in both states: the third label is something else
+        state2 = trials["state2"]
+    elif "state2" not in trials or second[made].equals(trials["state2"][made].astype(second.dtype)):
+        codes = next((x for x in ([1, 2, 3, 4], [0, 1, 2, 3]) if set(labels) <= set(x)), None)
+        if codes is None:
+            return trials
+        pairs = [codes[:2], codes[2:]]
+        state2 = whole_again(second.isin(codes[2:]).astype(int).where(made))
+    else:
+        return trials
+    warn(f"Column 'choice2' is taken to hold one state's {pairs[0]} and the other's {pairs[1]}.")
+    option = np.maximum(codes_of(second, pairs[0]), codes_of(second, pairs[1]))
+    return trials.assign(
+        state2=state2, choice2=whole_again(second.mask(made, option).astype(float))
+    )
+
+
+def _in_order(trials: pd.DataFrame, is_named: bool) -> pd.DataFrame:
+    """Ask before `trial` shuffles a session, since it may number the conditions instead."""
+    if "trial" not in trials or "event" in trials or "step" in trials:
+        return trials
+    session, number = codes_by(trials, LABELS), numbers_of(trials["trial"])
+    if not (shuffled := shuffled_rows(session, number)).any():
+        return trials
+    if not is_named:
+        raise ValueError(
+            f"Column 'trial' is not in the order of the rows: it falls in "
+            f"{rows_of(trials, shuffled)}. If the rows are in the order in which they were run, "
+            "ignore it with --column trial= (columns={'trial': None}). To sort them by it, say "
+            "--column trial=trial (columns={'trial': 'trial'})."
+        )
+    say("The rows of each session are sorted by trial.")
+    return trials.iloc[np.lexsort([number, session])]
+
+
+def _name_unused(trials: pd.DataFrame, wanted: Wanted, has_subjects: bool) -> None:
+    unused = _unused(trials, wanted)
+    session = codes_by(trials, LABELS)
+    for name in (splitting := grouping_columns(unused, session)):
+        parts = "--column session={0}" if has_subjects else "--column subject={0} or session={0}"
+        warn(
+            f"Column {name!r} groups the rows of a session, but is not used, so learning runs on "
+            f"through it. If it should restart, say {parts.format(name)}."
+        )
+    if not has_subjects and (spanning := _spanning(unused.drop(columns=splitting), session)):
+        warn(
+            f"Column {spanning[0]!r} groups the sessions, but is not used. If it names the "
+            f"animals, say --column subject={spanning[0]}."
+        )
+    for name in [] if "trial" in trials else unsorted_counters(unused, session):
+        warn(
+            f"Column {name!r} falls within a session, but is not used: the rows' order counts. To "
+            f"sort by it, say --column trial={name}."
+        )
+
+
+def _unused(trials: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
+    ours = {*wanted.ours, *wanted.columns, *map(IGNORED.format, wanted.columns), *_OURS}
+    return trials[[x for x in trials if x not in ours and fold(x) not in wanted.named]]
+
+
+def _spanning(table: pd.DataFrame, part: np.ndarray) -> list[str]:
+    """The columns with one label in each part, which some parts share and others do not."""
+    candidates = table.iloc[:, [x.dtype.kind != "f" for _, x in table.items()]]
+    is_constant = candidates.groupby(part).nunique(dropna=False).max() == 1
+    n_parts = len(pd.unique(part))
+    return [x for x in candidates if is_constant[x] and 1 < table[x].nunique() < n_parts]
+
+
+def _join(parts: list[_Part], each_file: str | None, wanted: Wanted) -> pd.DataFrame:
+    tables = _with_same_columns(parts)
+    if each_file is None and len(tables) > 1:
+        each_file = _what_parts_are(tables, [x.sheet for x in parts], wanted)
+    if each_file is not None and require_known("each_file", each_file, LABELS) not in tables[0]:
+        names = _names(parts)
+        say(f"Each file or sheet is a {each_file}: {listing(names, 4)}.")
+        tables = [x.assign(**{each_file: name}) for x, name in zip(tables, names, strict=True)]
+    return tables[0] if len(tables) == 1 else _tidy_again(pd.concat(tables))
+
+
+def _tidy_again(trials: pd.DataFrame) -> pd.DataFrame:
+    """A column of numbers in some rows may be text in others."""
+    tidied = {name: tidy(x, name in LABELS, False) for name, x in trials.items()}
+    tidied |= {name: one_spelling(tidied[name]) for name in (*LABELS, *KNOWN) if name in tidied}
+    return pd.DataFrame(tidied, copy=False)
+
+
+def _with_same_columns(parts: list[_Part]) -> list[pd.DataFrame]:
+    """Where only some have `trial` or `forced`, the others get what its absence means."""
+    tables = [part.table for part in parts]
     for name in (*LABELS, *KNOWN):
-        lacking = [path for path, x in zip(paths, tables, strict=True) if name not in x.columns]
-        if 0 < len(lacking) < len(paths):
+        lacking = [x.index[0][0] for x in tables if name not in x.columns]
+        if not 0 < len(lacking) < len(tables):
+            continue
+        if name not in ("trial", "forced"):
             raise ValueError(
                 f"{listing(lacking)}: There is no column {name!r}, as the others have."
             )
-    if each_file is None and len(tables) > 1:
-        each_file = _what_files_are(tables)
-    if each_file is not None and require_known("each_file", each_file, LABELS) not in tables[0]:
-        names = [path.name.removesuffix(".gz").rpartition(".")[0] or path.name for path in paths]
-        names = names if len(set(names)) == len(names) else list(map(str, paths))
-        tables = [x.assign(**{each_file: name}) for x, name in zip(tables, names, strict=True)]
-    if len(tables) == 1:
-        return tables[0]
-    trials = pd.concat(tables)
-    for name in trials.columns:  # a column of numbers in one file may be text in another
-        trials[name] = tidy(trials[name], name in LABELS, False)
-        if name in (*LABELS, *KNOWN):
-            trials[name] = one_spelling(trials[name])
-    return trials
+        say(f"There is no column {name!r} in {listing(lacking, 4)}.")
+        for k, table in enumerate(tables):
+            if name not in table:
+                absent = np.arange(1, len(table) + 1) if name == "trial" else 0
+                tables[k] = table.assign(**{name: absent})
+    return tables
 
 
-def _what_files_are(tables: list[pd.DataFrame]) -> str:
-    if "subject" in tables[0].columns:
+def _names(parts: list[_Part]) -> list[str]:
+    """The shortest of these that tells the parts apart: sheets, files' names, whole paths."""
+    stems, sheets = [disk.stem(x.path) for x in parts], [x.sheet for x in parts]
+    both = [f"{stem} {sheet}".strip() for stem, sheet in zip(stems, sheets, strict=True)]
+    for names in (stems, sheets, both):
+        if len(set(names)) == len(names) and all(names):
+            return names
+    return [x.table.index[0][0] for x in parts]
+
+
+def _what_parts_are(tables: list[pd.DataFrame], sheets: list[str], wanted: Wanted) -> str:
+    sources = {x.index[0][0].rpartition("[")[0] for x in tables}
+    in_one_file = len(sources) == 1 and "" not in sources
+    named = [
+        role
+        for role, pattern in _SHEET_NAMES.items()
+        if in_one_file and all(re.fullmatch(pattern, x, re.IGNORECASE) for x in sheets)
+    ]
+    if "subject" in tables[0]:
+        if in_one_file and not (named or "session" in tables[0]) and _repeats(tables, "subject"):
+            raise ValueError(
+                f"{sources.pop()}: {listing(sheets)} have the same subjects, so they could be "
+                "sessions or copies. If they are sessions, say --each-file session, or each_file= "
+                "in read_trials."
+            )
         return "session"
-    if "session" in tables[0].columns:
-        sessions = [label for table in tables for label in table["session"].unique()]
-        if len(set(sessions)) < len(sessions):
-            return "subject"
+    if named:
+        return named[0]
+    part = np.arange(len(tables)).repeat([len(x) for x in tables])
+    if spanning := _spanning(_unused(pd.concat(tables), wanted), part):
+        raise ValueError(
+            f"The files have no column 'subject', but {listing(map(repr, spanning))} is the same "
+            f"in some of them. If it names the animals, say --column subject={spanning[0]}. If "
+            f"not, each file is an animal or a session. {_SAY_WHICH}"
+        )
+    if "session" in tables[0] and _repeats(tables, "session"):
+        return "subject"
     raise ValueError(
-        "The files have no column 'subject', so each could be an animal or one animal's session. "
-        "Say which with --each-file subject or session, or each_file= in read_trials."
+        f"The files or sheets have no column 'subject', so each could be an animal or one animal's "
+        f"session. {_SAY_WHICH}"
     )
+
+
+def _repeats(tables: list[pd.DataFrame], name: str) -> bool:
+    labels = [label for table in tables for label in table[name].unique()]
+    return len(set(labels)) < len(labels)

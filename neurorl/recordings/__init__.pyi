@@ -6,6 +6,7 @@ from .encoding import encode as encode
 from .event_table import event_responses as event_responses
 from .event_table import with_trace as with_trace
 from .events import read_events as read_events
+from .events import synchronise as synchronise
 from .extraction import responses as responses
 from .permutation import permutation_test as permutation_test
 from .regression import Regression as Regression

@@ -2,15 +2,21 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.signal import butter, sosfiltfilt
 
-from neurorl._checks import require_known
+from neurorl._checks import listing, require_known
+from neurorl._display import as_html
 from neurorl.recordings import clock
 from neurorl.recordings.bleaching import TRENDS
+from neurorl.recordings.motion import clipped, fit_motion, without_artefacts
 from neurorl.recordings.sources import Source, is_spikes, read_signal, samples_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SHORTEST = 20  # samples
 _UNITS = {"z": "z", "dff": "% ΔF/F", "none": "raw units"}
@@ -29,6 +35,8 @@ class Cleaned:
         Of the detrended signal on the detrended control; NaN without one.
     gaps : DataFrame
         `start` and `stop` of each stretch that either channel lacks.
+    channels : dict
+        What the source calls the `signal` and the `control`, where that is not those words.
 
     Examples
     --------
@@ -44,6 +52,16 @@ class Cleaned:
     motion_r2: float
     gaps: pd.DataFrame
     notes: list[str]
+    channels: dict[str, str]
+
+    def plot(self, *, figure: "Figure | None" = None) -> "Figure":
+        """The channels, their bleaching curves, the motion fit and the corrected signal."""
+        from neurorl.plots.recordings import plot_quality
+
+        return plot_quality(self, figure=figure)
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self))
 
     def __repr__(self) -> str:
         time = self.table["time"].to_numpy()
@@ -51,6 +69,7 @@ class Cleaned:
             f"Photometry in {self.unit}: {time[-1] - time[0]:,.0f} s at "
             f"{1 / clock.typical_step(time):.4g} Hz"
         ]
+        lines += [f"{role.capitalize()}: {name}" for role, name in self.channels.items()]
         if np.isfinite(self.motion_slope):
             lines.append(f"Motion: slope {self.motion_slope:.3f}, R² {self.motion_r2:.3f}")
         return "\n".join(lines + self.notes)
@@ -64,6 +83,9 @@ def preprocess(
     scale: str = "z",
 ) -> Cleaned:
     """Filter and detrend each channel on its own clock, then regress the control out.
+
+    Zeros that stand for lost data, and lone wild samples, are left out first. The regression bounds
+    the influence of each stretch, so that a longer artefact cannot steer it either.
 
     Parameters
     ----------
@@ -96,46 +118,52 @@ def preprocess(
         raise ValueError(
             "Spikes need no preprocessing. Pass them to align or responses as they are."
         )
-    notes, channels = [], {}
+    notes, channels = list(source.attrs["notes"].values()), {}
     for name in source.columns.drop("time"):
-        time, values = samples_of(source, name)
-        notes += _inspect(name, values)
+        time, values, dropped = without_artefacts(name, *samples_of(source, name))
+        notes += dropped + _inspect(name, values)
         values = _filtered(time, values, low_pass)
-        channels[name] = time, values, find_trend(time, values)
+        channels[name] = time, values, find_trend(time, clipped(values))
 
     time, raw, trend = channels["signal"]
     columns, slope, r2 = {"raw": raw, "bleaching": trend}, np.nan, np.nan
     if "control" in channels:
         time, columns = _with_control(time, columns, *channels["control"])
     signal = columns["raw"] - columns["bleaching"]
-    signal -= signal.mean()
     if "control" in channels:
-        motion = columns["control"] - columns["control_bleaching"]
-        motion -= motion.mean()
-        slope = (motion @ signal) / (motion @ motion)
-        r2 = slope**2 * (motion @ motion) / (signal @ signal)
-        signal -= slope * motion
+        control = columns["control"] - columns["control_bleaching"]
+        slope, r2, offset, sd, discounted = fit_motion(signal, control)
+        control *= slope
+        signal -= control
+        signal -= offset
+        if len(discounted):
+            places = listing((f"{x:.6g}" for x in time[discounted]), 4)
+            notes.append(f"The motion fit discounts artefacts in the stretches from {places} s.")
+    else:
+        signal -= signal.mean()
+        sd = signal.std()
     notes += _about_motion(slope, r2)
 
     gaps = clock.gaps_in(time, clock.longest_pause(time))
     if len(gaps):
         notes.append(f"Gaps: {len(gaps):,}, of {np.diff(gaps).sum():,.1f} s in all.")
-    signal = _scaled(signal, columns["bleaching"], scale)
+    signal = _scaled(signal, sd, columns["bleaching"], scale)
     table = pd.DataFrame({"time": time, "signal": signal, **columns}, copy=False)
-    return Cleaned(table, unit, slope, r2, pd.DataFrame(gaps, columns=["start", "stop"]), notes)
+    lacking = pd.DataFrame(gaps, columns=["start", "stop"])
+    return Cleaned(table, unit, slope, r2, lacking, notes, source.attrs["channels"])
 
 
 def _inspect(name: str, values: np.ndarray) -> list[str]:
     if len(values) < _SHORTEST:
         raise ValueError(f"The {name} has {len(values)} samples; it needs {_SHORTEST} or more.")
-    clipped = np.count_nonzero(values == values.max()) / len(values)
-    if clipped == 1:
+    share = np.count_nonzero(values == values.max()) / len(values)
+    if share == 1:
         remedy = " To do without it, use --no-control, or columns={'control': None} in read_signal."
         raise ValueError(
             f"The {name} never changes. Check its channel." + remedy * (name == "control")
         )
-    note = f"The {name} is at its ceiling in {clipped:.1%} of samples, so it may be saturated."
-    return [note] if clipped > max(0.001, 5 / len(values)) else []
+    note = f"The {name} is at its ceiling in {share:.1%} of samples, so it may be saturated."
+    return [note] if share > max(0.001, 5 / len(values)) else []
 
 
 def _filtered(time: np.ndarray, values: np.ndarray, low_pass: float | None) -> np.ndarray:
@@ -184,12 +212,12 @@ def _about_motion(slope: float, r2: float) -> list[str]:
     return [f"The control explains {r2:.0%} of the signal's variance."] if r2 > 0.8 else []
 
 
-def _scaled(signal: np.ndarray, trend: np.ndarray, scale: str) -> np.ndarray:
-    if scale == "dff" and trend.min() <= signal.std():
+def _scaled(signal: np.ndarray, sd: float, trend: np.ndarray, scale: str) -> np.ndarray:
+    if scale == "dff" and trend.min() <= sd:
         raise ValueError(
             "ΔF/F needs raw fluorescence, but this signal's baseline is near or below zero. Use "
             "the scale 'z' or 'none'."
         )
     if scale != "none":
-        signal /= trend / 100 if scale == "dff" else np.sqrt(signal @ signal / len(signal))
+        signal /= trend / 100 if scale == "dff" else sd
     return signal

@@ -6,7 +6,7 @@ import pandas as pd
 from neurorl._checks import require_known, rows_of
 from neurorl.data.columns import numbers_of
 
-PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "min": 1 / 60}
+PER_SECOND = {"s": 1.0, "ds": 10.0, "cs": 100.0, "ms": 1e3, "us": 1e6, "min": 1 / 60}
 SLOWEST_STEP, LONGEST_RECORDING = 0.5, 48 * 3600.0  # seconds
 _NAME_THE_UNIT = "Name the unit with --{0}-unit, or time_unit= in read_{1}"
 _OF_RECORDING = _NAME_THE_UNIT.format("time", "signal")

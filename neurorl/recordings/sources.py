@@ -1,6 +1,5 @@
 """Recordings as plain tables, from files, DataFrames and pynapple's objects."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl._checks import Label, listing, require_known
+from neurorl._checks import Label, listing, require_known, source_of
 from neurorl.data.columns import numbers_of, require_column, require_filled
 from neurorl.io import nwb_series as nwb
+from neurorl.io.names import Columns, Wanted, fold, with_usual_names
 from neurorl.io.ppd import read_ppd
-from neurorl.io.table import read_table
-from neurorl.recordings import clock
+from neurorl.io.table import read_table, with_our_names
+from neurorl.io.understood import warn
+from neurorl.recordings import clock, leds
 
 Source = Any  # a path, a DataFrame or a pynapple object
-_COLUMNS = ("time", "signal", "control", "control_time", "unit")
+Channel = tuple[np.ndarray, np.ndarray]  # times and values
+_COLUMNS = ("time", "signal", "control", "control_time", "unit", "led")
+_ROLES = ("signal", "control")
+_MOSTLY_EMPTY = 0.8
 
 
 def format_of(source: Source) -> str:
@@ -26,10 +30,12 @@ def format_of(source: Source) -> str:
     return type(source).__name__ if type(source).__module__.startswith("pynapple") else ""
 
 
-def renamed(table: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
-    remedy = "Correct its name."
-    taken = {ours: require_column(table, theirs, remedy) for ours, theirs in columns.items()}
-    return table.drop(columns=list(columns.values())).assign(**taken)
+def renamed(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    """A table in memory with our names. Its own need not be text."""
+    if not columns:
+        return table
+    as_text = {ours: None if x is None else str(x) for ours, x in columns.items()}
+    return with_our_names(table.rename(columns=str), Wanted(as_text, (), ()))
 
 
 def named_column(table: pd.DataFrame, name: str, reader: str) -> pd.Series:
@@ -51,13 +57,10 @@ def samples_of(table: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray]:
     return (time, values) if sampled.all() else (time[sampled], values[sampled])
 
 
-def _table(source: Source, columns: Mapping[str, Any]) -> pd.DataFrame:
+def _table(source: Source, columns: Columns, also_known: Collection[str] = ()) -> pd.DataFrame:
     match format_of(source):
         case ".ppd":
-            defaults = {"signal": "analog_1", "control": "analog_2"}
-            if columns.get("signal") == "analog_2":
-                defaults["control"] = "analog_1"
-            return renamed(read_ppd(source), defaults | dict(columns))
+            return _ppd_table(source, columns)
         case "Tsd":
             return pd.DataFrame({"time": source.t, "signal": source.d[:]})
         case "TsdFrame":
@@ -69,13 +72,30 @@ def _table(source: Source, columns: Mapping[str, Any]) -> pd.DataFrame:
             table.attrs["gaps"] = tuple(zip(support.end[:-1], support.start[1:], strict=True))
             return table
     if isinstance(source, str | Path):
-        return read_table(source, columns, known=_COLUMNS, labels=["unit"])
+        table = read_table(source, columns, known=[*_COLUMNS, *also_known], labels=["unit"])
+        return with_usual_names(table, ["time"], columns)
     if not isinstance(source, pd.DataFrame):
         raise TypeError(
             "A recording is a file, a DataFrame with `time` and `signal`, or a pynapple object; "
             f"got {type(source).__name__}."
         )
-    return renamed(source, columns) if columns else source
+    return renamed(source, columns)
+
+
+def _ppd_table(path: Source, columns: Columns) -> pd.DataFrame:
+    """`.attrs` has the channels' names, and a note on each that was clipped."""
+    table, controls, clipped = read_ppd(path)
+    signal = columns.get("signal") or "analog_1"
+    names = {"signal": signal, "control": columns.get("control") or controls.get(signal)}
+    table = renamed(table, {**columns, **names})
+    table.attrs["channels"] = {role: name for role, name in names.items() if name}
+    table.attrs["notes"] = {
+        role: f"The {role} is at the photodetector's ceiling in {share:.2%} of samples, so it is "
+        "clipped there."
+        for role, name in names.items()
+        if (share := clipped.get(name or "", 0)) > 0
+    }
+    return table
 
 
 def read_signal(
@@ -88,7 +108,7 @@ def read_signal(
     """Photometry as `time` (s), `signal` and, if there is one, `control`.
 
     Channels keep their own timestamps: a cell is empty where only the other was sampled. A source
-    that holds only spikes gives what `read_spikes` does.
+    that holds only spikes gives what `read_spikes` does. `.attrs["channels"]` names what was read.
 
     Parameters
     ----------
@@ -97,7 +117,8 @@ def read_signal(
         may time its control in a column `control_time`.
     columns : dict, optional
         {ours: theirs}. In a `.ppd` theirs are `analog_1`, `analog_2`, ...; in NWB a series' name,
-        with `:0`, `:1`, ... for its columns. {"control": None} ignores the control.
+        with `:0`, `:1`, ... for its columns. {"control": None} ignores the control. Where LEDs take
+        turns, `led` gives each frame's, and `Region0G:470` is a column under one of them.
     control : path or table
         A second source, where the control was saved apart.
     time_unit : str
@@ -114,49 +135,103 @@ def read_signal(
     >>> raw = nrl.recordings.read_signal(table, {"time": "t", "signal": "green"}, time_unit="ms")
     """
     named = {require_known("column", k, _COLUMNS): x for k, x in (columns or {}).items()}
-    ignores_control = named.get("control", "") is None or control is not None
+    ignores_control = not named.get("control", "yes") or control is not None
     control_name = named.pop("control", None) if ignores_control else None
+    notes: dict[str, str] = {}
     if format_of(source) == ".nwb":
         if not named and nwb.holds_only_spikes(source):
             return read_spikes(source)
         by_role = nwb.read_nwb_channels(source, named, with_control=not ignores_control)
+        names = {role: str(x.name) for role, x in by_role.items()}
         channels = {
             name: _channel(pd.DataFrame({"time": x.index, name: x.to_numpy()}), name, time_unit)
             for name, x in by_role.items()
         }
     else:
-        table = _table(source, named)
+        table, names = _signal_table(source, named, ignores_control)
         if is_spikes(table):
             return read_spikes(table, time_unit=time_unit)
-        names = ["signal", "control"] if "control" in table and not ignores_control else ["signal"]
-        channels = {name: _channel(table, name, time_unit) for name in names}
-        unused = table.columns.difference(_COLUMNS)
+        roles = _ROLES if "control" in table and not ignores_control else ("signal",)
+        channels = {name: _channel(table, name, time_unit) for name in roles}
+        notes, unused = table.attrs.get("notes", {}), table.columns.difference(_COLUMNS)
         if len(unused) and not ("control" in table or ignores_control):
-            warnings.warn(
+            warn(
                 f"There is no column 'control'. If it is one of {listing(unused)}, say so with "
-                "--column control=THEIRS, or columns={'control': ...} in read_signal.",
-                stacklevel=2,
+                "--column control=THEIRS, or columns={'control': ...} in read_signal."
             )
     if control is not None:
-        table = _table(control, {"control": control_name} if control_name else {})
-        channels["control"] = _channel(
-            table, "control" if "control" in table else "signal", time_unit
+        channels["control"] = _separate_control(control, control_name, named, time_unit)
+        names["control"] = str(control) if isinstance(control, str | Path) else "given apart"
+    result = _on_one_clock(channels)
+    result.attrs["channels"] = {role: names[role] for role in channels if role in names}
+    result.attrs["notes"] = {role: notes[role] for role in channels if role in notes}
+    return result
+
+
+def _signal_table(
+    source: Source, named: dict[str, Any], ignores_control: bool
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """A table with our names, split by LED; and what the source calls each channel."""
+    parts = {role: leds.channel_of(named[role]) for role in _ROLES if role in named}
+    table = _table(source, named | {role: column for role, (column, _) in parts.items()})
+    names = {role: str(column) for role, (column, _) in parts.items()}
+    if (led := leds.led_column(table)) is None:
+        if any(nm for _, nm in parts.values()):
+            named_column(table, "led", "read_signal")
+        return table, names | table.attrs.get("channels", {})
+    if "signal" not in table and len(regions := leds.regions_of(table)) == 1:
+        table, names["signal"] = table.rename(columns={regions[0]: "signal"}), regions[0]
+    if "signal" not in table:
+        raise ValueError(
+            f"{source_of(table)}Say which region to read with --region NAME, or columns="
+            f"{{'signal': ...}} in read_signal. It has {listing(regions or table.columns, 30)}."
         )
-    return _on_one_clock(channels)
+    region = names.get("signal", "signal")
+    if ignores_control:
+        table = table.drop(columns="control", errors="ignore")
+    table, chosen = leds.split_leds(table, led, region, {k: nm for k, (_, nm) in parts.items()})
+    return table, {role: f"{names.get(role, region)} at {nm} nm" for role, nm in chosen.items()}
 
 
-def _channel(table: pd.DataFrame, name: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
+def _separate_control(source: Source, name: str | None, named: Columns, unit: str) -> Channel:
+    """Its file is usually laid out like the signal's, so the signal's names count there too."""
+    if format_of(source) == ".nwb":
+        chosen = nwb.read_nwb_channels(source, {"signal": name} if name else {}, False)["signal"]
+        table = pd.DataFrame({"time": chosen.index, "control": chosen.to_numpy()})
+        return _channel(table, "control", unit)
+    theirs = {role: x for role in ("time", "signal") if (x := named.get(role))}
+    columns = {"control": name} if name else {}
+    table = _table(source, columns, list(theirs.values()))
+    headers = {fold(x): x for x in table}
+    found = {role: table[headers[fold(x)]] for role, x in theirs.items() if fold(x) in headers}
+    table = table.assign(**found)
+    if "control" not in table and "signal" in table:
+        table = table.rename(columns={"signal": "control"})
+    return _channel(table, "control", unit)
+
+
+def _channel(table: pd.DataFrame, name: str, unit: str) -> Channel:
     clock_name = "control_time" if name == "control" and "control_time" in table else "time"
     times, values = (named_column(table, x, "read_signal") for x in (clock_name, name))
     if values.hasnans:
         times, values = times[values.notna()], values.dropna()
     require_filled(times, "Give every sample its time.")
     time = clock.seconds(times, unit)
+    is_sparse = len(time) < 2 or clock.typical_step(time) > clock.SLOWEST_STEP
+    if is_sparse and len(time) < (1 - _MOSTLY_EMPTY) * len(table):
+        raise ValueError(
+            f"{source_of(table)}The {name} is empty in {len(table) - len(time):,} of "
+            f"{len(table):,} rows. Check that it is the right column."
+            + " To do without it, say --no-control."
+            * (name == "control")
+        )
     clock.require_sampled(name, values, time)
-    return time, numbers_of(values)
+    samples = numbers_of(values)
+    leds.require_one_led(name, samples, 1 / clock.typical_step(time))
+    return time, samples
 
 
-def _on_one_clock(channels: dict[str, tuple[np.ndarray, np.ndarray]]) -> pd.DataFrame:
+def _on_one_clock(channels: dict[str, Channel]) -> pd.DataFrame:
     series = {name: pd.Series(x, time, copy=False) for name, (time, x) in channels.items()}
     return pd.DataFrame(series, copy=False).reset_index(names="time")
 

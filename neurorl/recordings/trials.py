@@ -5,10 +5,12 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from neurorl._checks import listing, require_known, rows_of
+from neurorl._checks import listing, require_known, rows_of, suggestion
 from neurorl.data.columns import require_filled
+from neurorl.io.understood import warn
 
 _KEYS = ("subject", "session", "trial", "step")
+_RARE = 5  # times less common than another kind
 _REMEDY = (
     "Number the trials in a column 'trial', name each event that starts one with --trial-start "
     "(trial_start=), or keep only some events with --event (events= in read_events)."
@@ -20,6 +22,7 @@ def gather(events: pd.DataFrame, trial_start: Collection[str]) -> tuple[pd.DataF
 
     A column whose values differ within a trial becomes one for each kind: `COLUMN_EVENT`.
     """
+    _note_rare_kinds(events)
     if "trial" in events:
         keys = [name for name in _KEYS if name in events]
         require_filled(events["trial"], "Give every event its trial, or drop the column.")
@@ -44,6 +47,19 @@ def gather(events: pd.DataFrame, trial_start: Collection[str]) -> tuple[pd.DataF
         trials = trials.join(by_trial[name].unstack().add_prefix(f"{name}_"))
     keys = [name for name in _KEYS if name in trials]
     return trials[[*keys, *trials.columns.drop(keys)]], times
+
+
+def _note_rare_kinds(events: pd.DataFrame) -> None:
+    """A kind that comes once, or seldom and spelt like a common one, is probably a typo."""
+    counts = events["event"][events["time"].notna()].value_counts()
+    for kind, count in counts[counts * _RARE <= counts.max()].items():
+        hint = suggestion(kind, counts.index[counts >= count * _RARE])
+        if count == 1 or hint:
+            rows = (events["event"] == kind) & events["time"].notna()
+            warn(
+                f"The event {kind!r} occurs only in {rows_of(events, rows)}, and is taken as a "
+                f"kind of its own.{hint}"
+            )
 
 
 def _repeats(events: pd.DataFrame, row: np.ndarray) -> np.ndarray:

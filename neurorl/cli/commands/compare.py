@@ -4,19 +4,25 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from neurorl.cli.pairs import Names, pairs_of
+from neurorl.cli.reading import Column, Where, columns_of, condition_of
 
 
 def compare(
     scores: Annotated[
-        Path,
-        Argument(help="algorithm, task, run, score (and step); or model, target, subject, score."),
+        list[Path],
+        Argument(
+            help="Files or folders: algorithm, task, run, score (and step); model, target, "
+            "subject, score; or what a trainer wrote."
+        ),
     ],
     out: Annotated[Path, Option(help="The folder for the tables and the report.")] = Path(
         "comparison"
     ),
-    column: Annotated[
-        Names, Option(metavar="OURS=THEIRS", help="What the file calls a column.")
+    column: Column = None,
+    where: Where = None,
+    names: Annotated[
+        str | None,
+        Option(metavar="PATTERN", help="What files' names mean, as in {task}/{algorithm}_{run}."),
     ] = None,
     test: Annotated[
         str | None,
@@ -43,13 +49,19 @@ def compare(
 ) -> None:
     """Compare algorithms or models from a table of scores."""
 
+    from neurorl._checks import listing
     from neurorl.analysis.comparison import compare as compare_scores
     from neurorl.io.output import results_folder
     from neurorl.io.provenance import write_run
-    from neurorl.io.scores import read_reference, read_scores
+    from neurorl.io.scores import find_scores, read_reference, read_scores
+    from neurorl.io.understood import understood
     from neurorl.report.comparison import write_comparison
 
-    columns = pairs_of("--column", column)
+    reading: dict[str, Any] = {
+        "columns": columns_of("--column", column),
+        "names": names,
+        "where": condition_of(where),
+    }
     options: dict[str, Any] = {
         "test": test,
         "correction": correction,
@@ -63,16 +75,19 @@ def compare(
     }
     with suppress(ValueError):
         options["nonfinite"] = float(nonfinite)
-    inputs, arguments = [scores], dict(options)
+    inputs, arguments = find_scores(scores), dict(options)
+    with understood() as lines:
+        table = read_scores(inputs, **reading)
     if normalise and normalise != "range":
         inputs.append(Path(normalise))
         arguments["normalise"] = read_reference(normalise)
-    result = compare_scores(read_scores(scores, columns), rng=seed, **arguments)
+    result = compare_scores(table, rng=seed, **arguments)
     with results_folder(out, inputs) as folder:
-        write_comparison(result, folder, title=f"Comparison of {scores.name}", rng=seed)
+        title = f"Comparison of {listing((path.name for path in scores), 3)}"
+        write_comparison(result, folder, title=title, rng=seed)
         write_run(
             folder / "run.json",
-            options | {"command": "compare", "columns": columns, "seed": seed},
+            options | reading | {"command": "compare", "seed": seed, "understood": lines},
             inputs,
         )
     print(f"{result}\n\nThe report is {out / 'report.html'}, beside the tables.")

@@ -1,0 +1,145 @@
+"""Find files, refuse those that are too large or damaged, and turn bytes into text."""
+
+import glob
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from bs4.dammit import UnicodeDammit
+from pandas.io.common import get_handle, infer_compression
+
+from neurorl._checks import listing, natural_order
+
+Files = str | Path | Iterable[str | Path]
+MAX_ROWS, MAX_BYTES = 250_000_000, 20_000_000_000
+BYTES_PER_CELL = 16  # a number and one working copy
+_CHUNK = 2**20
+_IN_PARTS = "Split it by subject or session, or save it without the columns that you do not need."
+_THROUGH_NWB = "Convert it to NWB with neuroconv, as docs/recordings.md shows."
+_NOT_READ = {
+    ".doric": f"This is Doric's own format. Export it as CSV. Or: {_THROUGH_NWB}",
+    ".tsq": f"This is a TDT block. {_THROUGH_NWB}",
+    ".tev": f"This is a TDT block. {_THROUGH_NWB}",
+    "spike_times.npy": f"This is the output of phy or Kilosort. {_THROUGH_NWB}",
+    ".xls": "This is Excel's old format. Save it as xlsx or CSV.",
+}
+
+
+def find_files(files: Files, endings: Collection[str], depth: str = "*") -> list[Path]:
+    """The paths that names and patterns stand for. A folder gives its files of these endings."""
+    paths: list[Path] = []
+    for name in [files] if isinstance(files, str | Path) else list(files):
+        given = Path(str(name)).expanduser()
+        matches = [] if given.exists() else sorted(glob.glob(str(given), recursive=True))
+        for path in [Path(match) for match in matches] or [given]:
+            paths += _inside(path, endings, depth) if path.is_dir() else [path]
+    if not paths or len({path.resolve() for path in paths}) < len(paths):
+        raise ValueError(f"Name at least one file, and none twice; got: {listing(paths)}.")
+    return paths
+
+
+def _inside(folder: Path, endings: Collection[str], depth: str) -> list[Path]:
+    # Systems hide files behind a dot, and Excel marks an open workbook with ~$.
+    files = [x for x in folder.glob(depth) if x.is_file() and not x.name.startswith((".", "~$"))]
+    files = [x for x in files if x.name.lower().removesuffix(".gz").endswith(tuple(endings))]
+    if not files:
+        require_file(folder)
+    return sorted(files, key=natural_order)
+
+
+def require_file(path: str | Path) -> Path:
+    path = Path(path).expanduser()
+    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+        if why := _NOT_READ.get(file.suffix.lower(), _NOT_READ.get(file.name)):
+            raise ValueError(f"{path}: {why}")
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Name the file in it that should be read.")
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    return path
+
+
+def stem(path: Path) -> str:
+    return path.name.removesuffix(".gz").rpartition(".")[0] or path.name
+
+
+@contextmanager
+def naming(source: str | Path) -> Iterator[None]:
+    """Start any error's message with the file's name."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{source}: {str(error).strip().removeprefix(f'{source}: ')}") from error
+    except MemoryError as error:
+        raise ValueError(f"{source}: There is not enough memory for it. {_IN_PARTS}") from error
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Around a library's parser, which may raise anything on a damaged file."""
+    try:
+        yield
+    except (MemoryError, ImportError, PermissionError):
+        raise
+    except Exception as error:
+        detail = " ".join(str(error).split())[:100] or type(error).__name__
+        raise ValueError(
+            f"This is not {kind}, or it is damaged or cut short ({detail}). Export it again."
+        ) from error
+
+
+def require_memory(n_bytes: float, n_rows: float = 0) -> None:
+    """Refuse a file by its size alone, before it is loaded."""
+    if n_rows > MAX_ROWS:
+        raise ValueError(
+            f"It is too large: it has {n_rows:,.0f} rows or so, and the limit is {MAX_ROWS:,}. "
+            + _IN_PARTS
+        )
+    limit, process = min(MAX_BYTES, psutil.virtual_memory().total), psutil.Process()
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        limit = min(limit, cap - process.memory_info().vms)
+    if n_bytes > limit:
+        raise ValueError(
+            f"It is too large: reading it takes at least {n_bytes / 1e9:,.1f} GB of memory, and "
+            f"the limit here is {limit / 1e9:,.1f} GB. {_IN_PARTS}"
+        )
+
+
+def unzipped_size(path: Path, kind: str) -> int:
+    with parsing(kind), zipfile.ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
+
+
+def read_text(path: Path) -> str:
+    _require_memory_for_text(path)
+    with parsing("a text file"), get_handle(path, "rb", compression="infer", is_text=False) as file:
+        content = file.handle.read()
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if not (content and text) or text.isspace():
+        raise ValueError("The file is empty. It needs a header, and rows below it.")
+    if "\0" in text:
+        raise ValueError(
+            "This is not a text table, or it is damaged. Save it as CSV, xlsx or Parquet."
+        )
+    return text
+
+
+def _require_memory_for_text(path: Path) -> None:
+    """The first megabyte stands for the rest. A compressed file is unpacked to find its size."""
+    with parsing("a text file"):
+        file = get_handle(path, "rb", compression="infer", is_text=False)
+    with file:
+        with parsing("a text file"):
+            opening = file.handle.read(_CHUNK)
+        n_lines = opening.count(b"\n")
+        n_cells = n_lines + max(map(opening.count, (b",", b";", b"\t", b"|")))
+        size = len(opening) if infer_compression(path, "infer") else path.stat().st_size
+        more = opening
+        while more:
+            share = size / len(opening)
+            require_memory(2 * size + BYTES_PER_CELL * n_cells * share, n_lines * share)
+            with parsing("a text file"):
+                more = file.handle.read(16 * _CHUNK) if file.compression["method"] else b""
+            size += len(more)

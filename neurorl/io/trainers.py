@@ -1,0 +1,133 @@
+"""Scores as trainers and dashboards write them, turned into rows of `step` and `score`.
+
+A table's `label`, or else its file's path, says whose scores they are.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurorl._checks import listing, source_of
+from neurorl.data.columns import numbers_of
+from neurorl.evaluation.table import from_arrays
+from neurorl.io.files import parsing, require_memory, unzipped_size
+from neurorl.io.names import Wanted
+from neurorl.io.nested import json_table, unnested
+from neurorl.io.understood import say
+
+LABEL, KEY = "label (of the run)", "key"
+_WANDB = re.compile(r"(.+) - (.+?)(__MIN|__MAX)?")
+
+
+def read_arrays(path: Path) -> pd.DataFrame:
+    """Stable-Baselines3's `evaluations.npz`; or rliable's runs x tasks, alone or by algorithm."""
+    is_archive = path.suffix.lower() == ".npz"
+    require_memory(10 * (unzipped_size(path, "an npz file") if is_archive else path.stat().st_size))
+    with parsing("a NumPy file of plain arrays"), open(path, "rb") as file:
+        content = np.load(file, allow_pickle=False)
+        arrays = dict(content) if is_archive else {"": content}
+        if {"timesteps", "results"} <= set(arrays):
+            say("A score is the mean return of one evaluation's episodes.")
+            means = arrays["results"].reshape(len(arrays["timesteps"]), -1).mean(axis=1)
+            return pd.DataFrame({"step": arrays["timesteps"], "score": means})
+    say("The arrays' axes are taken as runs, tasks and steps.")
+    return from_arrays(arrays).drop(columns=[] if is_archive else "algorithm")
+
+
+def json_scores(content: Any, wanted: Wanted) -> pd.DataFrame:
+    """Records, TensorBoard's triples, or lists of scores by name. Doubtful names go in `key`."""
+    if isinstance(content, list) and content and all(isinstance(x, list) for x in content):
+        is_timed = all(
+            len(x) == 3 and isinstance(x[0], float | int) and x[0] > 1e9 for x in content
+        )
+        if is_timed:  # it starts with the wall time
+            return unnested(pd.DataFrame(content, columns=["Wall time", "step", "score"]), wanted)
+        return from_arrays({"": content}).drop(columns="algorithm")
+    if not isinstance(content, dict) or not content or any(map(wanted.knows, content)):
+        return json_table(content, wanted)
+    if all(isinstance(x, dict) and x for x in content.values()):
+        say("The outer names are taken as algorithms, and the inner ones as tasks.")
+        return pd.concat(
+            _by_key(tasks).rename(columns={KEY: "task"}).assign(algorithm=name)
+            for name, tasks in content.items()
+        )
+    if all(isinstance(x, list) and x and isinstance(x[0], list) for x in content.values()):
+        say("The names are taken as algorithms, and the lists' axes as runs, tasks and steps.")
+        return from_arrays(content)
+    return _by_key(content)
+
+
+def _by_key(runs: Mapping[str, Any]) -> pd.DataFrame:
+    """A second axis is steps."""
+    arrays: dict[Any, Any] = {name: x if isinstance(x, list) else [x] for name, x in runs.items()}
+    if "step" in (table := from_arrays(arrays)):
+        raise ValueError("A task's scores must be a list of runs, or runs x steps.")
+    return table.rename(columns={"algorithm": KEY, "task": "step"})
+
+
+def is_monitor(table: pd.DataFrame) -> bool:
+    return {"r", "l", "t"} <= set(table.columns) and "score" not in table
+
+
+def from_monitors(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Stable-Baselines3's episodes, from the files of one run's workers, in order of time."""
+    say("A score is one training episode's return. For a run's average, say --curve-score mean.")
+    episodes = pd.concat(tables)
+    episodes = episodes.iloc[np.argsort(numbers_of(episodes["t"]), kind="stable")]
+    steps = np.cumsum(numbers_of(episodes["l"]))
+    return episodes.assign(step=steps, score=episodes["r"]).drop(columns=["r", "l", "t"])
+
+
+def is_wandb(table: pd.DataFrame) -> bool:
+    return "score" not in table and any(_WANDB.fullmatch(name) for name in table)
+
+
+def from_wandb(table: pd.DataFrame, metric: str | None) -> pd.DataFrame:
+    """A chart's export: its x axis, and `RUN - METRIC` with `__MIN` and `__MAX` for each line."""
+    lines = [match for name in table if (match := _WANDB.fullmatch(name)) and not match[3]]
+    metrics = dict.fromkeys(x[2] for x in lines if x[2] != "_step")
+    if metric not in metrics and (metric or len(metrics) != 1):
+        raise ValueError(
+            f"{source_of(table)}Say which metric is the score with --column score=METRIC. It has "
+            f"{listing(metrics)}."
+        )
+    metric, parts = metric or next(iter(metrics)), []
+    steps = table["step"] if "step" in table else table.iloc[:, 0]
+    for name, label in ((x[0], x[1]) for x in lines if x[2] == metric):
+        low, high = (table.get(name + end, table[name]) for end in ("__MIN", "__MAX"))
+        if re.match(r"[\w.]+: ", label) and not low.equals(high):
+            raise ValueError(
+                f"{source_of(table)}Column {name!r} is the mean of a group of runs. Turn grouping "
+                "off, and export the chart again."
+            )
+        part = pd.DataFrame({"step": steps, "score": table[name], LABEL: label})
+        parts.append(part[table[name].notna()])
+    say(f"The score is {metric}, with a column for each run.")
+    return pd.concat(parts)
+
+
+def from_wide(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """A column for each algorithm. Empty cells at the foot of one mean that it has fewer runs."""
+    kind = "model" if "subject" in table else "algorithm"
+    say(f"There is no column 'score', so each of these is one {kind}: {listing(names)}.")
+    keys = table.drop(columns=names)
+    if not {"run", "subject", "step"} & set(keys):
+        keys = with_a_run_a_row(keys)
+    parts = []
+    for name in names:
+        n_rows = (
+            len(table) if "step" in table else len(np.trim_zeros(table[name].notna().values, "b"))
+        )
+        if n_rows < len(table):
+            say(f"Column {name!r} ends {len(table) - n_rows:,} rows early, and has fewer runs.")
+        parts.append(keys.assign(**{kind: name}, score=table[name])[:n_rows])
+    return pd.concat(parts)
+
+
+def with_a_run_a_row(table: pd.DataFrame) -> pd.DataFrame:
+    task = table["task"].to_numpy() if "task" in table else np.zeros(len(table))
+    return table.assign(run=table.groupby(task).cumcount())
