@@ -26,6 +26,10 @@ from neurorl.engine.environment import (
 from neurorl.engine.tape import FREE, Tape, require_room
 
 _IN_PARTS = "Give a few subjects at a time."
+_EMPTY = (
+    "Fill it in, or empty the choice if the trial was missed. To leave such rows out, say which to "
+    "keep with --where, or where= in read_trials."
+)
 _MISSED = "If one marks missed trials, name it with --missed LABEL, or missed= in read_trials."
 
 
@@ -128,7 +132,7 @@ def _encode(table: pd.DataFrame, task: Task) -> np.ndarray:
         for k, header in enumerate(column.headers(name) if column.read else ()):
             values = require_column(table, header)
             if not column.may_be_empty:
-                require_filled(values, "Fill it in, or empty the choice if the trial was missed.")
+                require_filled(values, _EMPTY)
             cells = numbers_of(values) if column.labels is None else codes_of(values, column.labels)
             if column.labels is not None and (stray := cells == -2).any():
                 raise ValueError(

@@ -26,7 +26,7 @@ from neurorl.io.table import (
     tidy_table,
 )
 from neurorl.io.trainers import KEY, LABEL
-from neurorl.io.understood import say
+from neurorl.io.understood import lead, say
 
 _LABELS = ("algorithm", "model", "task", "target", "run", "subject")
 _KNOWN = (*_LABELS, "score", "step", "n", "r2")
@@ -238,7 +238,7 @@ def _by_pattern(label: str, pattern: str) -> dict[str, str]:
 
 
 def _by_custom(label: str, lacking: Collection[str]) -> dict[str, str]:
-    """As in `ppo/CartPole-v1_3`: a Gymnasium task if there is one, and a last number for the run."""
+    """As in `ppo/CartPole-v1_3`: any Gymnasium task, and a last number for the run."""
     owners, rest = {}, label
     if task := _GYM_TASK.search(rest):
         owners["task"], rest = task[0], rest.replace(task[0], "", 1)
@@ -263,9 +263,9 @@ def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _say_scores(table: pd.DataFrame, columns: Columns, n_files: int) -> None:
     keys = [name for name in _LABELS if name in table]
-    say(f"Read {counted(len(table), 'score')}, in {counted(n_files, 'file')}.")
+    lead(f"Read {counted(len(table), 'score')}, in {counted(n_files, 'file')}.")
     for name in keys:
-        say(f"{counted(table[name].nunique(), name)}: {listing(table[name].unique(), 6)}.")
+        lead(f"{counted(table[name].nunique(), name)}: {listing(table[name].unique(), 6)}.")
     if named := [f"{ours} = {theirs}" for ours, theirs in columns.items() if theirs]:
         say(f"Columns: {listing(named)}.")
     wanted = Wanted(columns, _KNOWN, _LABELS)

@@ -19,7 +19,7 @@ from neurorl.io.expressions import selected
 from neurorl.io.files import Files
 from neurorl.io.names import IGNORED, Columns, Wanted, fold, with_usual_names
 from neurorl.io.table import ENDINGS, read_tables
-from neurorl.io.understood import say, warn
+from neurorl.io.understood import lead, say, warn
 
 LABELS = ("subject", "session")
 CHOICES = ("choice", "choice2")
@@ -116,18 +116,21 @@ def load_trials(
     return trials
 
 
+def sizes_of(trials: pd.DataFrame) -> str:
+    """As in "2 subjects, 6 sessions and 480 trials"."""
+    keys = {"subject": ["subject"], "session": LABELS, "trial": [*LABELS, "trial"]}
+    sizes = {noun: len(pd.unique(codes_by(trials, x))) for noun, x in keys.items()}
+    if "trial" not in trials:
+        del sizes["trial"]
+        sizes["event" if "event" in trials else "trial"] = len(trials)
+    return listing(counted(size, noun) for noun, size in sizes.items())
+
+
 def _say_trials(trials: pd.DataFrame, wanted: Wanted, n_files: int) -> None:
-    """How many animals, sessions and trials there are, and which columns are used."""
-    keys = ["subject"], LABELS, [*LABELS, "trial"]
-    n_subjects, n_sessions, n_trials = (len(pd.unique(codes_by(trials, x))) for x in keys)
-    rows = counted(n_trials, "trial") if "trial" in trials else counted(len(trials), "trial")
-    if "event" in trials and "trial" not in trials:
-        rows = counted(len(trials), "event")
-    sizes = [counted(n_subjects, "subject"), counted(n_sessions, "session"), rows]
-    say(f"Read {listing(sizes)}, in {counted(n_files, 'file')}.")
+    lead(f"Read {sizes_of(trials)}, in {counted(n_files, 'file')}.")
     used = [name for name in trials if name in wanted.ours or name in wanted.columns]
     roles = [f"{x} = {wanted.columns[x]}" if wanted.columns.get(x) else x for x in used]
-    say(f"Columns used: {listing(roles, 20)}.")
+    lead(f"Columns used: {listing(roles, 20)}.")
     copied = [x for x in trials if x not in used and wanted.knows(x)]
     if unused := [name for name in trials if name not in used and name not in copied]:
         say(f"Columns not used: {listing(unused, 12)}.")

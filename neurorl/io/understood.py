@@ -9,7 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _LOG = logging.getLogger("neurorl.understood")
-say = _LOG.info
+
+
+def say(line: str) -> None:
+    _LOG.info(line)
+
+
+def lead(line: str) -> None:
+    """Say what comes before all else, such as the number of animals."""
+    _LOG.info(line, extra={"leads": True})
 
 
 def warn(line: str) -> None:
@@ -19,10 +27,11 @@ def warn(line: str) -> None:
 class _Collector(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
+        self.leads: list[str] = []
         self.facts: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.facts.append(record.getMessage())
+        (self.leads if hasattr(record, "leads") else self.facts).append(record.getMessage())
 
 
 @contextmanager
@@ -41,6 +50,7 @@ def understood() -> Iterator[list[str]]:
         _LOG.removeHandler(collector)
         _LOG.setLevel(level)
         _LOG.propagate = True
-        lines += dict.fromkeys([*collector.facts, *(f"Note: {x.message}" for x in caught)])
+        notes = [f"Note: {x.message}" for x in caught]
+        lines += dict.fromkeys([*collector.leads, *collector.facts, *notes])
         if lines:
             print(*lines, sep="\n", end="\n\n", flush=True)

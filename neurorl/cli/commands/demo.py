@@ -18,6 +18,7 @@ def demo(
 
     import neurorl as nrl
     from neurorl.cli.analysing import analyse_and_write
+    from neurorl.io.trials import sizes_of
 
     rng = np.random.default_rng(seed)
     task = nrl.task("cue_choice")
@@ -29,6 +30,7 @@ def demo(
         "These data are synthetic: the animals learn by sarsa, and the signals are its prediction "
         "error plus as much noise."
     )
+    print(made := f"Simulated {sizes_of(trials)}.", end="\n\n", flush=True)
     with workers(jobs, None) as n_jobs:
-        record = {"command": "demo", "task": task.name, "params": params}
+        record = {"command": "demo", "task": task.name, "params": params, "understood": [made]}
         analyse_and_write(trials, task, options, seed, n_jobs, out, record, [], synthetic)

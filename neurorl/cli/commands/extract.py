@@ -77,7 +77,7 @@ def extract(
     from neurorl import recordings
     from neurorl.io.output import results_folder
     from neurorl.io.provenance import write_run
-    from neurorl.io.understood import say, understood
+    from neurorl.io.understood import lead, understood
     from neurorl.recordings.sources import is_spikes
     from neurorl.report import extraction as report
 
@@ -110,7 +110,7 @@ def extract(
             )
             regions[name] = report.Extracted(source, trials)
         for line in report.describe_input(regions):
-            say(line)
+            lead(line)
     decays = {name: x.trials.attrs["decay"] for name, x in regions.items()}
     found = {"windows": trials.attrs["windows"], "decay": decays if region else decays[""]}
     inputs = [path for path in (recording, events, control) if path]

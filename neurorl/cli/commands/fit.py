@@ -4,12 +4,14 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from neurorl.cli.pairs import Names, pairs_of
+from neurorl.cli.reading import Column, Where, columns_of, condition_of
 from neurorl.cli.workers import Jobs, Scheduler, workers
 
 
 def fit(
     files: Annotated[
-        list[Path], Argument(help="Tables of trials: CSV, xlsx, Parquet, MATLAB or NWB.")
+        list[Path],
+        Argument(help="Tables of trials, or folders: CSV, xlsx, Parquet, MATLAB, NWB or a log."),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the tables and the report.")],
     task: Annotated[str, Option(metavar="NAME", help="Such as two_step or cue_choice.")] = "bandit",
@@ -19,9 +21,8 @@ def fit(
     signal: Annotated[
         Names, Option(metavar="COLUMN=EVENT", help="A response, and the event that it follows.")
     ] = None,
-    column: Annotated[
-        Names, Option(metavar="OURS=THEIRS", help="What the file calls a column.")
-    ] = None,
+    column: Column = None,
+    where: Where = None,
     missed: Annotated[Names, Option(metavar="LABEL", help="The choice of a missed trial.")] = None,
     fit_to: Annotated[str, Option(metavar="WHAT", help="both, choices or signals.")] = "both",
     readout: Annotated[
@@ -55,13 +56,14 @@ def fit(
     from neurorl.cli.analysing import analyse_and_write
     from neurorl.fitting.study import LEARNERS, READOUTS
     from neurorl.io.trials import find_files, load_trials
+    from neurorl.io.understood import understood
 
     sizes = {name: n for name, n in {"n_arms": arms, "n_states": states}.items() if n is not None}
     if sizes and task != "bandit":
         raise ValueError(f"--arms and --states are for the task bandit, not {task}.")
     world = tasks.task(task, **sizes)
     names = [learners.learner(name).name for name in dict.fromkeys(learner or LEARNERS)]
-    signals, columns = pairs_of("--signal", signal), pairs_of("--column", column)
+    signals, columns = pairs_of("--signal", signal), columns_of("--column", column)
     options: dict[str, Any] = {
         "learners": names,
         "signals": signals,
@@ -76,11 +78,14 @@ def fit(
     }
     paths = find_files(files)
     named = [*signals, *(covariate or []), *filter(None, [scored]), *world.headers_read()]
-    trials = load_trials(paths, columns, missed, each_file, named)
+    with understood() as lines:
+        trials = load_trials(paths, columns, missed, each_file, named, condition_of(where))
     reading = {
         "arms": arms,
         "states": states,
         "columns": columns,
+        "where": where,
+        "understood": lines,
         "missed": missed,
         "each_file": each_file,
     }
