@@ -31,9 +31,13 @@ def scores(n_steps, n_scored=N_ANIMALS):
         signals={"da_outcome": "outcome"},
         readout="rpe",
         n_starts=1,  # twenty times as fast as the default search, at much the same scores
+        scale="total",
+        habits=False,
+        regularise=False,
         n_jobs=1,
     )
-    return found.query("target == 'da_outcome'").pivot_table("score", "subject", "model")
+    kept = found.query("target == 'da_outcome'").dropna(subset="learner")
+    return kept.pivot_table("score", "subject", "model")
 
 
 def main():

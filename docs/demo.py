@@ -10,10 +10,15 @@ from neurorl.plots.style import styled
 
 rng = np.random.default_rng(0)
 sim = nrl.simulate(
-    "cue_choice", "sarsa", {"alpha": 0.05, "beta": 1.8}, n_subjects=15, n_sessions=5, rng=rng
+    nrl.task("bandit", block=25),
+    "sarsa",
+    {"alpha": 0.3, "beta": 3.0},
+    n_subjects=12,
+    n_sessions=5,
+    rng=rng,
 )
 signals = {"da_cue": "cue", "da_outcome": "outcome"}
-result = nrl.analyse(nrl.record(sim, rng=rng), task="cue_choice", signals=signals, readout="rpe")
+result = nrl.analyse(nrl.record(sim, rng=rng), signals=signals, readout="rpe")
 with styled():
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 2.7), width_ratios=(1, 1.25))
     result.plot("da_cue", ax=left).set_title("Which rule does the cue response follow?", loc="left")

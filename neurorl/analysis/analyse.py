@@ -2,22 +2,27 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from neurorl import tasks
-from neurorl._checks import Label, Seed, as_names
+from neurorl._checks import Label, Seed, as_names, counted, require_known
 from neurorl._display import Displayable, as_html
-from neurorl.analysis import findings
 from neurorl.analysis.comparison import Comparison, compare
-from neurorl.analysis.sharing import Sharing, rate_gap, sharing_between
-from neurorl.fitting.cross_validation import score_study
-from neurorl.fitting.fit import Fit, fit_learner, model_name
+from neurorl.analysis.conclusion import YES, Conclusion, as_table
+from neurorl.analysis.questions import conclude_signals
+from neurorl.analysis.ranking import Standings, with_best
+from neurorl.analysis.sharing import Sharing, sharing_between
+from neurorl.fitting.cross_validation import comparing, score_study
+from neurorl.fitting.fit import Fit, fit_learner
 from neurorl.fitting.parameter_map import Distribution
-from neurorl.fitting.study import LEARNERS, READOUTS, Bounds, FitOptions, Learners, Study
+from neurorl.fitting.safeguards import HABITS
+from neurorl.fitting.study import READOUTS, Bounds, FitOptions, Learners, Study
+from neurorl.observations.choices import CHOICES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,48 +34,76 @@ class Analysis(Displayable):
 
     Attributes
     ----------
+    conclusions : DataFrame
+        A row for each target. `rpe`, `learns` and `rule` are "yes", "no" or "undecided", each with
+        its `_effect`, `_low`, `_high`, `_p` and `_n_alone`. Also `best`, `alpha` and `scope`.
+    verdict : str
+        The conclusions in words.
     fits : dict
         Each `Fit`, by its model's name.
     scores : DataFrame
         As from `cross_validate`.
     comparison : Comparison
         Of those scores.
-    sharing : Sharing or None
-        Whether choices and signals share their parameters.
 
     Examples
     --------
-    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
-    >>> list(nrl.analyse(sim.trials, "sarsa").fits)
-    ['sarsa']
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=8, n_sessions=3, rng=0)
+    >>> nrl.analyse(sim.trials, "sarsa").conclusions["learns"].tolist()
+    ['yes']
     """
 
     study: Study
     fits: dict[str, Fit]
     scores: pd.DataFrame
     comparison: Comparison
-    sharing: Sharing | None
     warned: list[str]
 
     @property
+    def conclusions(self) -> pd.DataFrame:
+        return as_table(self.comparison.answers.values())
+
+    @property
     def parameters(self) -> pd.DataFrame:
+        """Every fit's table, one below the other."""
         tables = {name: fit.table for name, fit in self.fits.items()}
         return _stack(tables, last=["loglik", "n_choices", "aic", "bic", "converged", "note"])
 
     @property
     def signals(self) -> pd.DataFrame:
+        """Every fit's regression weights."""
         return _stack({name: fit.signals for name, fit in self.fits.items()}, last=[])
 
     def best(self, target: Label) -> Fit:
-        """The learner that leads on a target, whether or not it beats the learner-free models."""
-        return self.fits[findings.learner_models(self.comparison, target)[0]]
+        """The fit of the learner that leads on a target, whether or not it is credited."""
+        left_out = self.comparison.answers[
+            require_known("target", target, self.comparison.answers)
+        ].left_out
+        models = Standings(self.comparison.scores.table, target, left_out).models
+        return self.fits[next(iter(models.values()))]
+
+    def _credited_by_both(self) -> dict[Label, str]:
+        """For each signal, a learner that is among the best for it and for the choices."""
+        credited = {k: x.best for k, x in self.comparison.answers.items() if x.learns.answer == YES}
+        of_choices = credited.pop(CHOICES, ())
+        shared = {k: [x for x in best if x in of_choices] for k, best in credited.items()}
+        return {signal: learners[0] for signal, learners in shared.items() if learners}
+
+    @cached_property
+    def sharing(self) -> Sharing | None:
+        """`compare_sharing` for a learner that the verdict credits with choices and a signal."""
+        for name in self._credited_by_both().values():
+            alone = fit_learner(self.study, name, "rpe", "signals")
+            return sharing_between(self.study, name, self.fits[name], alone)
+        return None
 
     def findings(self) -> dict[str, str]:
         """The verdict's paragraphs by heading, signals first."""
-        order = [x for x in [*self.study.signals, "choices"] if x in self.comparison.merged]
-        paragraphs = {target: findings.on_target(self.comparison, target) for target in order}
-        if self.sharing is not None and rate_gap(self.sharing.of_choices, self.sharing.of_signals):
-            paragraphs["learning rate"] = self.sharing.verdict
+        answers = self.comparison.answers
+        paragraphs = {str(target): conclusion.text() for target, conclusion in answers.items()}
+        gaps = (answers[signal].rate_gap(answers[CHOICES]) for signal in self._credited_by_both())
+        if text := " ".join(filter(None, gaps)):
+            paragraphs["learning rate"] = text
         return paragraphs
 
     @property
@@ -79,18 +112,32 @@ class Analysis(Displayable):
 
     @property
     def doubts(self) -> list[str]:
-        """Whatever deserves suspicion."""
-        concerns = findings.doubts(self.study.data, self.fits, self.comparison, self.study.signals)
-        return [*self.warned, *self.comparison.notes, *concerns]
+        """Whatever deserves suspicion, beyond what the verdict says."""
+        data, notes = self.study.data, [*self.warned, *self.comparison.scores.notes]
+        if data.n_missed:
+            notes.append(f"Trials without a choice were skipped: {data.n_missed:,}.")
+        credited = (k for k, x in self.comparison.answers.items() if x.learns.answer == YES)
+        for fit in dict.fromkeys(map(self.best, credited)):
+            # Many animals have none of some habit, and so sit at its bound.
+            flags, main = fit.diagnostics, ~np.isin(fit.free, [*HABITS, "forget", "decay"])
+            unsure = (flags.at_low | flags.at_high | flags.unconstrained)[:, main].any(axis=1)
+            if count := int((unsure | ~fit.table["converged"]).sum()):
+                notes.append(
+                    f"In {fit.name}, the estimates of {counted(count, 'animal')} are at a bound, "
+                    "unconstrained or not converged; see their notes in the table of parameters."
+                )
+        return notes
 
     def plot(self, target: str | None = None, *, ax: "Axes | None" = None) -> "Axes | np.ndarray":
+        """Each model's held-out scores, on one target or on all."""
         return self.comparison.plot(target, ax=ax)
 
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
-        return "\n".join([self.verdict, *(f"Note: {doubt}" for doubt in self.doubts)]), []
+        return "\n".join([self.verdict, *(f"Note: {note}" for note in self.doubts)]), []
 
     def _repr_html_(self) -> str:
-        return as_html(self._display()[0], self.comparison.overview())
+        shown = ["target", "rpe", "learns", "best", "alpha", "scope"]
+        return as_html(self._display()[0], self.conclusions[shown])
 
 
 def _stack(tables: dict[str, pd.DataFrame], last: list[str]) -> pd.DataFrame:
@@ -103,7 +150,7 @@ def _stack(tables: dict[str, pd.DataFrame], last: list[str]) -> pd.DataFrame:
 
 def analyse(
     trials: pd.DataFrame,
-    learners: Learners = LEARNERS,
+    learners: Learners | None = None,
     *,
     readout: str | Sequence[str] = READOUTS,
     task: tasks.TaskLike = "bandit",
@@ -115,6 +162,11 @@ def analyse(
     fit_to: str = "both",
     sign: str = "positive",
     covariates: Sequence[str] = (),
+    drift: str = "auto",
+    scale: str = "residual",
+    previous_reward: bool = True,
+    habits: bool = True,
+    regularise: bool = True,
     scored: str | None = None,
     carry_over: bool = False,
     n_starts: int | None = None,
@@ -123,18 +175,27 @@ def analyse(
 ) -> Analysis:
     """Which learning rule does this signal follow? All that the command `neurorl fit` does.
 
-    Each learner is fitted to the choices, and with each readout to the signals too. Then all are
-    cross-validated and compared.
+    Each learner is fitted to the choices, and with each readout to the signals too. All are
+    cross-validated beside rivals without a learner. The verdict then answers in turn: is an
+    expectation subtracted, is it learnt, and by which rule?
 
     Parameters
     ----------
     trials : DataFrame
         A row for each trial, as `read_trials` gives.
-    learners : list or dict
+    learners : list or dict, optional
         Several learners, or `{name: learner}`. An option that names a parameter applies to the
-        learners that have it.
+        learners that have it. By default sarsa, q_learning and actor_critic; or on a task without
+        choices, td.
     readout : str or list
         Each learner is fitted to the signals with each of these.
+    habits : bool
+        Fit every model's bias, stickiness, choice kernel and lapses, and each learner's forgetting.
+        Those named in `fixed` stay fixed.
+    regularise : bool
+        Give a weak prior to each parameter that `priors` does not name.
+    drift, scale, previous_reward
+        As in `fit`.
     task, free, fixed, bounds, priors, signals, fit_to
         As in `fit`.
     sign, covariates, scored, carry_over, n_starts, n_jobs, rng
@@ -154,25 +215,34 @@ def analyse(
     """
     options = FitOptions.among(locals())
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        study = Study(trials, learners, options)
+        study = comparing(trials, learners, options)
         scores = score_study(study, readout)
-    kinds = as_names(readout) if study.signals else []
-    fits = [fit_learner(study, name) for name in study.choosers()]
-    fits += [fit_learner(study, name, kind) for name in study.models for kind in kinds]
-    by_name = {fit.name: fit for fit in fits}
+    readouts = as_names(readout) if study.signals else []
+    of_choices = [fit_learner(study, name) for name in study.choosers()]
+    with_signals = [fit_learner(study, name, x) for name in study.models for x in readouts]
     comparison = compare(scores, nonfinite="drop", rng=rng)
-    sharing = _sharing(study, by_name, scores) if "rpe" in kinds else None
+    asked = conclude_signals(study, {fit.learner: fit.values() for fit in of_choices})
+    fits = {fit.name: fit for fit in [*of_choices, *with_signals]}
+    answers: dict[Label, Conclusion] = {}
+    for target in (x for x in [*study.signals, CHOICES] if x in comparison.answers):
+        if target in asked:
+            standings = Standings(comparison.scores.table, target, asked[target].left_out)
+            answers[target] = with_best(asked[target], standings)
+        else:
+            answers[target] = _with_rates(comparison.answers[target], fits)
     warned = [str(x.message) for x in caught or () if x.category is UserWarning]
-    return Analysis(study, by_name, scores, comparison, sharing, list(dict.fromkeys(warned)))
+    comparison = replace(comparison, answers=answers)
+    return Analysis(study, fits, scores, comparison, list(dict.fromkeys(warned)))
 
 
-def _sharing(study: Study, fits: dict[str, Fit], scores: pd.DataFrame) -> Sharing | None:
-    """Bellot's test, for the best learner whose two rates differ, or else for the best of all."""
-    totals = scores.groupby("model")["score"].mean().round(6)
-    names = sorted(study.choosers(), key=lambda name: -totals.get(model_name(name, "rpe"), 0))
-    targets = scores.groupby("subject")["target"].agg(set)
-    if not names or not any("choices" in own and len(own) > 1 for own in targets):
-        return None
-    alone = {name: fit_learner(study, name, "rpe", "signals") for name in names}
-    name = next((x for x in names if rate_gap(fits[x], alone[x])), names[0])
-    return sharing_between(study, name, fits[name], alone[name])
+def _with_rates(conclusion: Conclusion, fits: dict[str, Fit]) -> Conclusion:
+    """The choices' rates, under the best learner, if one is credited."""
+    fit = fits.get(conclusion.best[0]) if conclusion.learns.answer == YES else None
+    if fit is None or "alpha" not in fit.free:
+        return conclusion
+    rates = (
+        fit.table.set_index("subject")["alpha"]
+        .dropna()
+        .drop(list(conclusion.left_out), errors="ignore")
+    )
+    return replace(conclusion, alpha=rates.median(), rates=rates.to_dict())

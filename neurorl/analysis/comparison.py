@@ -11,6 +11,8 @@ import pandas as pd
 from neurorl import evaluation
 from neurorl._checks import Label, Seed, require_known
 from neurorl._display import Displayable, as_html
+from neurorl.analysis.conclusion import Conclusion, as_table
+from neurorl.analysis.ranking import can_conclude, conclude_from_scores
 from neurorl.evaluation import verdict as words
 from neurorl.evaluation.checks import finite
 from neurorl.evaluation.export import markdown_text
@@ -55,6 +57,12 @@ class Comparison(Displayable):
     selection: pd.DataFrame | None  # models: random-effects selection
     improvement: pd.DataFrame | None  # algorithms on several tasks: the test across them
     notes: list[str]
+    answers: dict[Label, Conclusion]  # by target, for the scores of `cross_validate`
+
+    @property
+    def conclusions(self) -> pd.DataFrame:
+        """For the scores of `cross_validate`: a row for each target, as in `Analysis`."""
+        return as_table(self.answers.values())
 
     def _rows(self, table: pd.DataFrame, target: Label) -> pd.DataFrame:
         return table[table[self.scores.keys.group] == target]
@@ -98,6 +106,8 @@ class Comparison(Displayable):
     def verdict_on(self, target: Label = None) -> str:
         """The verdict on one target or task."""
         target = self.scores.group(target)
+        if target in self.answers:
+            return self.answers[target].text()
         pairs = self._rows(self.pairs, target)
         text = words.group_verdict(self.scores, target, self.merged[target], pairs, self.options)
         if self.selection is not None and "n" in self.scores.table and pairs["p"].count():
@@ -284,4 +294,10 @@ def compare(
     notes = [*prepared.notes, *words.cautions(prepared, options), *(str(x.message) for x in caught)]
     selection = evaluation.model_selection(prepared, merge=True) if prepared.paired else None
     merged = evaluation.identical_models(prepared)
-    return Comparison(prepared, options, summary, pairs, merged, selection, improvement, notes)
+    answers = {}
+    for target, rows in prepared.table.groupby(prepared.keys.group, sort=False, observed=True):
+        if normalise is None and can_conclude(rows):
+            answers[target] = conclude_from_scores(rows, target)
+    return Comparison(
+        prepared, options, summary, pairs, merged, selection, improvement, notes, answers
+    )

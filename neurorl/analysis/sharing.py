@@ -125,6 +125,11 @@ def compare_sharing(
     priors: Mapping[str, Distribution] | None = None,
     sign: str = "positive",
     covariates: Sequence[str] = (),
+    drift: str = "auto",
+    scale: str = "residual",
+    previous_reward: bool = True,
+    habits: bool = True,
+    regularise: bool = True,
     scored: str | None = None,
     carry_over: bool = False,
     n_starts: int | None = None,
@@ -143,6 +148,10 @@ def compare_sharing(
     learner : str or Learner
         A name such as "sarsa", a subclass of `Learner`, or an object from `learner`.
     readout : str
+        As in `fit`.
+    habits, regularise
+        As in `cross_validate`.
+    drift, scale, previous_reward
         As in `fit`.
     signals, task, free, fixed, bounds, priors, sign
         As in `fit`.

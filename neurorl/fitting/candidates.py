@@ -9,8 +9,9 @@ import numpy as np
 from neurorl.data.subjects import Subject
 from neurorl.fitting.likelihood import FitSpec, Likelihood
 from neurorl.fitting.optimiser import maximise
+from neurorl.fitting.study import Study
 from neurorl.observations.choices import CHOICES
-from neurorl.observations.segments import Segments, segments_for
+from neurorl.observations.segments import segments_for
 from neurorl.observations.signal import DesignMatrix
 
 
@@ -64,6 +65,9 @@ class Candidate:
 
     def __init__(self, targets: Sequence[str]) -> None:
         self.targets = list(targets)
+
+    def set_up(self, study: Study) -> None:
+        """Called once, before any fit, for a candidate that depends on the task or the options."""
 
     def fit(self, train: Subject) -> None:
         """Estimate whatever `score` needs, and forget any earlier fit."""
@@ -123,15 +127,18 @@ class SignalRegression(Candidate):
     explains = "signals"
     signed = False  # whether the first regressor's gain may not be negative
 
-    def regressors(self, train: Segments) -> np.ndarray | None:
-        """Regressors x observations, for all observations, from the training segments alone."""
+    def set_up(self, study: Study) -> None:
+        self.signed = self.signed and study.options.sign == "positive"
+
+    def regressors(self, train: Subject, column: str) -> np.ndarray | None:
+        """Regressors x all of the signal's observations. Only training responses may shape them."""
         return None
 
     def fit(self, train: Subject) -> None:
         self._fitted = {}
         for column in self.targets:
             signal = segments_for(train, column)
-            regressors = self.regressors(signal)
+            regressors = self.regressors(train, column)
             self._fitted[column] = regressors, DesignMatrix(signal, regressors, self.signed).fit()
 
     def score(self, test: Subject) -> dict[str, Score]:

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -27,16 +28,18 @@ from neurorl.fitting.fit import model_name
 from neurorl.fitting.parameter_map import Distribution
 from neurorl.fitting.study import LEARNERS, READOUTS, Bounds, FitOptions, Learners, Study
 from neurorl.observations.choices import CHOICES
+from neurorl.observations.confounds import MOST_INDICATORS, cell_codes
 from neurorl.observations.segments import segments_for
-from neurorl.observations.signal import N_FADING
 
 MAX_FOLDS = 10_000
+_SPARE_DOF = 25  # for the regressors that are not cells or covariates
 _COLUMNS = ["model", "subject", "target", "score", "n", "r2", "learner", "readout"]
+MOST_FOLD_COLUMNS = 10  # further folds are added to these in turn
 
 
 def cross_validate(
     trials: pd.DataFrame,
-    learners: Learners = LEARNERS,
+    learners: Learners | None = None,
     *,
     readout: str | Sequence[str] = READOUTS,
     rivals: Sequence[type[Candidate]] = (),
@@ -50,6 +53,11 @@ def cross_validate(
     fit_to: str = "both",
     sign: str = "positive",
     covariates: Sequence[str] = (),
+    drift: str = "auto",
+    scale: str = "residual",
+    previous_reward: bool = True,
+    habits: bool = True,
+    regularise: bool = True,
     scored: str | None = None,
     carry_over: bool = False,
     n_starts: int | None = None,
@@ -65,15 +73,23 @@ def cross_validate(
     ----------
     trials : DataFrame
         A row for each trial, as `read_trials` gives.
-    learners : list or dict
+    learners : list or dict, optional
         Several learners, or `{name: learner}`. An option that names a parameter applies to the
-        learners that have it.
+        learners that have it. By default sarsa, q_learning and actor_critic; or on a task without
+        choices, td.
     readout : str or list
         Each learner is scored on the signals with each of these.
     rivals : list
         Subclasses of `Candidate` that compete beside the built-in ones.
     n_folds : int
         How many parts each subject's data are held out in.
+    habits : bool
+        Fit every model's bias, stickiness, choice kernel and lapses, and each learner's forgetting.
+        Those named in `fixed` stay fixed.
+    regularise : bool
+        Give a weak prior to each parameter that `priors` does not name.
+    drift, scale, previous_reward
+        As in `fit`.
     task, free, fixed, bounds, priors, signals, fit_to
         As in `fit`.
     sign, covariates, scored, carry_over, n_starts, n_jobs, rng
@@ -83,16 +99,26 @@ def cross_validate(
     -------
     DataFrame
         `model, subject, target, score, n, r2`, and the model's `learner` and `readout`.
+        `fold_1`, `fold_2` and so on hold each fold's whole gain over the baseline.
 
     Examples
     --------
     >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
     >>> scores = nrl.cross_validate(sim.trials, "sarsa")
     >>> list(scores["model"].unique())
-    ['sarsa', 'state']
+    ['sarsa', 'ceiling', 'habits', 'state', 'win_stay']
     """
-    study = Study(trials, learners, FitOptions.among(locals()))
+    study = comparing(trials, learners, FitOptions.among(locals()))
     return score_study(study, readout, rivals, n_folds)
+
+
+def comparing(trials: pd.DataFrame, learners: Learners | None, options: FitOptions) -> Study:
+    """A study of these learners, or of the usual ones for its task."""
+    return Study(trials, usual_learners(options.task) if learners is None else learners, options)
+
+
+def usual_learners(task: tasks.TaskLike) -> Sequence[str]:
+    return LEARNERS if tasks.task(task).n_actions > 1 else ["td"]
 
 
 def score_study(
@@ -120,8 +146,8 @@ def score_study(
             raise ValueError(f"A rival is called {kind.name!r}. Give the learner another name.")
         rival = kind(targets[kind.explains])
         rival.name = kind.name or kind.__name__
-        if isinstance(rival, SignalRegression) and study.options.sign == "any":
-            rival.signed = False
+        if rival.targets:
+            rival.set_up(study)
         candidates.append(rival)
     scores = held_out_scores(study, candidates, require_count("n_folds", n_folds, 2, MAX_FOLDS))
     if scores.empty:
@@ -140,11 +166,12 @@ def held_out_scores(
     """A row for each candidate, subject and target."""
     session = study.data.session
     jobs = [assign_folds(x, session[x.tape.row], n_folds) for x in study.subjects]
-    work = partial(_score_batch, candidates, list(study.signals))
+    n_columns = min(n_folds, MOST_FOLD_COLUMNS)
+    work = partial(_score_batch, candidates, list(study.signals), n_columns)
     parts = parallel_map(work, jobs, study.options.n_jobs, "Cross-validating")
     order = [CHOICES, *study.signals]
     rows = sorted((row for part in parts for row in part), key=lambda row: order.index(row[2]))
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    return pd.DataFrame(rows, columns=[*_COLUMNS, *(f"fold_{k + 1}" for k in range(n_columns))])
 
 
 def assign_folds(subject: Subject, session: np.ndarray, n_folds: int) -> tuple[Subject, np.ndarray]:
@@ -165,39 +192,48 @@ def assign_folds(subject: Subject, session: np.ndarray, n_folds: int) -> tuple[S
 
 
 def _score_batch(
-    candidates: Sequence[Candidate], signals: list[str], jobs: Sequence[tuple[Subject, np.ndarray]]
+    candidates: Sequence[Candidate],
+    signals: list[str],
+    n_columns: int,
+    jobs: Sequence[tuple[Subject, np.ndarray]],
 ) -> list[list[tuple]]:
     own = [copy.copy(candidate) for candidate in candidates]
-    return [_score_subject(own, signals, *job) for job in jobs]
+    return [_score_subject(own, signals, n_columns, *job) for job in jobs]
 
 
 def _score_subject(
-    candidates: Sequence[Candidate], signals: list[str], subject: Subject, fold: np.ndarray
+    candidates: Sequence[Candidate],
+    signals: list[str],
+    n_columns: int,
+    subject: Subject,
+    fold: np.ndarray,
 ) -> list[tuple]:
     baselines = {CHOICES: UniformChoice([CHOICES])} | {x: SignalRegression([x]) for x in signals}
-    totals: dict[tuple[Candidate, str], np.ndarray] = {}
-    sizes = dict.fromkeys(baselines, 0)
+    # For each column of folds: the log-likelihood and the RSS; and the observations.
+    totals: dict[tuple[Candidate, str], np.ndarray] = defaultdict(lambda: np.zeros((n_columns, 2)))
+    sizes = {target: np.zeros(n_columns, int) for target in baselines}
     for held in np.unique(fold):
         train, test = subject.only(fold != held), subject.only(fold == held)
         scorable = {x: n for x in baselines if (n := _n_scorable(train, test, x))}
         for target, n in scorable.items():
-            sizes[target] += n
+            sizes[target][held % n_columns] += n
         for candidate in [*baselines.values(), *candidates]:
             if targets := [x for x in candidate.targets if x in scorable]:
                 candidate.fit(train)
                 scores = candidate.score(test)
                 for target in targets:
                     score = scores[target]
-                    numbers = np.array(score if isinstance(score, Score) else Score(score))
-                    totals[candidate, target] = totals.get((candidate, target), 0) + numbers
+                    numbers = score if isinstance(score, Score) else Score(score)
+                    totals[candidate, target][held % n_columns] += numbers
     rows = []
     for candidate in candidates:
-        for target in (x for x in candidate.targets if sizes[x]):
-            (loglik, rss), n = totals[candidate, target], sizes[target]
-            null_loglik, null_rss = totals[baselines[target], target]
-            score, r2 = (loglik - null_loglik) / n, 1 - rss / null_rss
+        for target in (x for x in candidate.targets if sizes[x].any()):
+            (loglik, rss), n = totals[candidate, target].T, sizes[target].sum()
+            null_loglik, null_rss = totals[baselines[target], target].T
+            gains = np.where(sizes[target] > 0, loglik - null_loglik, np.nan)
+            score, r2 = (loglik - null_loglik).sum() / n, 1 - rss.sum() / null_rss.sum()
             labels = candidate.learner, candidate.readout
-            rows.append((candidate.name, subject.label, target, score, n, r2, *labels))
+            rows.append((candidate.name, subject.label, target, score, n, r2, *labels, *gains))
     return rows
 
 
@@ -207,5 +243,8 @@ def _n_scorable(train: Subject, test: Subject, target: str) -> int:
         return int(test.counted.sum()) if train.counted.any() else 0
     signal = segments_for(train, target)
     # The same folds must count for every model, so this asks enough for the largest.
-    needed = len(np.unique(signal.state)) + N_FADING + len(signal.covariates) + 4
-    return segments_for(test, target).dof if signal.dof > needed else 0
+    key = "needed", target
+    if key not in train.cache:
+        n_cells = len(np.unique(cell_codes(train.tape, signal.step))) if len(signal.step) else 0
+        train.cache[key] = min(n_cells, MOST_INDICATORS) + len(signal.covariates) + _SPARE_DOF
+    return segments_for(test, target).dof if signal.dof > train.cache[key] else 0

@@ -11,6 +11,7 @@ from neurorl._checks import parallel_map
 from neurorl.data.subjects import Subject
 from neurorl.fitting.likelihood import FitSpec, Likelihood
 from neurorl.fitting.optimiser import IDLE, Estimate, maximise
+from neurorl.fitting.signal_checks import SignalChecks, check_signals, rate_notes
 from neurorl.observations.signal import Signal, SignalWeights
 from neurorl.observations.trace import Trace
 
@@ -24,6 +25,7 @@ class SubjectFit(NamedTuple):
     n_choices: int
     failure: str  # why there is no estimate, if there is none
     signals: list[SignalWeights]
+    checks: SignalChecks | None = None
 
 
 class Diagnostics(NamedTuple):
@@ -66,10 +68,12 @@ def describe(likelihood: Likelihood, subject: Subject, estimate: Estimate) -> Su
     elif estimate.objective == -np.inf:
         failure = "the likelihood is not finite at any start"
     weights = [SignalWeights()] * len(_recorded(spec))
+    checks = None
     if _recorded(spec) and not failure:
         likelihood.replay(subject, estimate.values)
         weights = [signal.weights(subject, likelihood.agent) for signal in _recorded(spec)]
-    return SubjectFit(estimate, n_choices, failure, weights)
+        checks = check_signals(likelihood, subject, estimate)
+    return SubjectFit(estimate, n_choices, failure, weights, checks)
 
 
 def stack(estimates: Sequence[Estimate]) -> dict[str, np.ndarray]:
@@ -110,6 +114,10 @@ def parameter_table(
     no_error = vague | low | high | (failed | every["blocked"])[:, None]
     no_error |= is_stochastic or has_trace or not model.learner.smooth
     errors = np.where(no_error, np.nan, errors_in_cube * every["jacobian"])
+    for row, fit in zip(errors, fits, strict=True):
+        row *= fit.checks.inflation if fit.checks else 1
+    for subject, note in rate_notes([fit.checks for fit in fits]):
+        diagnostics.notes[subject].append(note)
 
     table = {"subject": pd.Series([subject.label for subject in subjects])}
     for name in dict.fromkeys([*model.parameters, *free]):

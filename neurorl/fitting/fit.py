@@ -55,6 +55,9 @@ def fit(
     fit_to: str = "both",
     sign: str = "positive",
     covariates: Sequence[str] = (),
+    drift: str = "auto",
+    scale: str = "residual",
+    previous_reward: bool = True,
     scored: str | None = None,
     carry_over: bool | None = None,
     hierarchical: bool = False,
@@ -98,7 +101,15 @@ def fit(
     sign : str
         A single readout's gain is "positive", or has "any" sign.
     covariates : list
-        Columns to regress out of the signals, beside drift and the previous reward.
+        Columns to regress out of the signals, beside the nuisance terms below.
+    drift : str
+        What is projected out of a signal. "session" is a polynomial in each session, and "offset"
+        each session's mean. "shared" is one offset and one polynomial for all of an animal's
+        sessions, and "none" one offset. "auto" is "shared" with `carry_over`, and else "session".
+    scale : str
+        Each session is divided by its "residual" SD, by its "total" SD, or by "none".
+    previous_reward : bool
+        Regress the previous trial's reward out of the signals, since a response can spill over.
     scored : str, optional
         A column whose false rows teach, but enter no score.
     carry_over : bool, optional

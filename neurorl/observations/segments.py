@@ -1,11 +1,20 @@
-"""A subject's signal cut into segments, each without its drift and at unit variance."""
+"""A subject's signal cut into segments, each without its drift and on a common scale."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from neurorl.data.subjects import Observations, Subject
-from neurorl.observations.drift import drift_basis, fading_terms, residuals_from, segments_of
+from neurorl.data.subjects import Subject
+from neurorl.engine.tape import RESTART
+from neurorl.observations.confounds import cell_codes
+from neurorl.observations.drift import (
+    drift_basis,
+    fading_terms,
+    residuals_from,
+    segments_of,
+    shared_terms,
+    span_of,
+)
 from neurorl.observations.least_squares import padded
 
 
@@ -22,11 +31,11 @@ class Segments(NamedTuple):
     step: np.ndarray
     response: np.ndarray
     reward: np.ndarray
-    state: np.ndarray
     covariates: np.ndarray
     # Terms x columns:
     fading: np.ndarray
     basis: np.ndarray
+    level: np.ndarray  # one number: the mean that was taken off the response, on its new scale
 
     def only(self, keep: np.ndarray) -> "Segments":
         """The segments where `keep` is true. The others' observations stay, unused."""
@@ -36,6 +45,14 @@ class Segments(NamedTuple):
         response = self.response.copy()
         response[self.used()] *= np.repeat(self.scale, self.length)
         return self._replace(response=response)
+
+    def without_drift(self, rows: np.ndarray) -> np.ndarray:
+        """Variables x observations, less each segment's own drift."""
+        left = np.zeros(rows.shape)
+        for start, n, n_terms, column in zip(*self[:4], strict=True):
+            basis = self.basis[:n_terms, column : column + n]
+            left[:, start : start + n] = residuals_from(basis, rows[:, start : start + n])
+        return left
 
     def used(self) -> slice | np.ndarray:
         """The observations that are in a segment."""
@@ -54,48 +71,107 @@ def segments_for(subject: Subject, column: str) -> Segments:
     """The included segments of a subject's signal. All of them are prepared on the first call."""
     key = "segments", column
     if key not in subject.cache:
-        subject.cache[key] = _prepare(subject.observed[column])
+        subject.cache[key] = _prepare(subject, column)
     signal = subject.cache[key]
     if subject.included is None:
         return signal
     return signal.only(subject.included[signal.step[signal.start]])
 
 
-def _prepare(observed: Observations) -> Segments:
+def _prepare(subject: Subject, name: str) -> Segments:
     """A segment with nothing but drift in it, such as a constant one, is left out."""
-    rows = np.vstack([observed.response, observed.covariates])
-    kept = np.zeros(len(observed.step), bool)
-    terms, segments, scales, start = _DriftTerms(), [], [], 0
+    observed, nuisance = subject.observed[name], subject.nuisance
+    drift = drift_of(subject, name)
+    covariates = observed.covariates if nuisance.previous_reward else observed.covariates[1:]
+    shared = shared_terms(observed.session, observed.position, drift)
+    rows = np.vstack([observed.response, covariates, shared])
+    level = rows[0].mean() if len(shared) else 0.0
+    rows[0] -= level
+    kept, terms, parts = np.zeros(rows.shape[1], bool), _DriftTerms(drift), []
+    layout: list[tuple[int, ...]] = []
     for part in segments_of(observed.block):
         column, basis = terms.at(observed.position[part])
         n_terms, length = basis.shape
         rows[:, part] = residuals_from(basis, rows[:, part])
-        response = rows[0, part]
-        if length > n_terms and response.any():
-            scales.append(np.sqrt(response @ response / (length - n_terms)))
-            response /= scales[-1]
-            segments.append((start, length, n_terms, column))
+        if length > max(n_terms, 1) and np.ptp(rows[0, part]) > 0:
+            start = layout[-1][0] + layout[-1][1] if layout else 0
+            layout.append((start, length, n_terms, column))
+            parts.append(part)
             kept[part] = True
-            start += length
-    step, reward, state = observed.step.astype(np.uint32), observed.reward, observed.state
+    by_segment = np.array(layout, np.int64).reshape(-1, 4).T.copy()
+    dof = by_segment[1] - by_segment[2]
+    scales = np.sqrt([rows[0, part] @ rows[0, part] for part in parts] / dof)
+    if parts and nuisance.scale == "residual":
+        scales = _residual_scales(subject, name, parts, scales)
+    elif parts and nuisance.scale == "none":
+        scales[:] = np.sqrt(np.mean(scales**2))
+    step, reward = observed.step.astype(np.uint32), np.array(observed.reward)
     if not kept.all():
-        step, reward, state, rows = (x.compress(kept, -1) for x in (step, reward, state, rows))
-    layout = np.array(segments, np.int64).reshape(-1, 4).T.copy()
-    by_observation = step, rows[0], np.array(reward), np.array(state), rows[1:]
-    return Segments._make([*layout, np.array(scales), *by_observation, *terms.side_by_side()])
+        step, reward, rows = (x.compress(kept, -1) for x in (step, reward, rows))
+    rows[0] /= np.repeat(scales, by_segment[1])
+    level = np.array([level / np.median(scales) if parts else 0.0])
+    by_observation = step, rows[0], reward, rows[1:]
+    return Segments._make([*by_segment, scales, *by_observation, *terms.side_by_side(), level])
+
+
+def drift_of(subject: Subject, column: str) -> str:
+    """One of `DRIFTS`. By default the sessions' means stay in where learning carries over them."""
+    if subject.nuisance.drift != "auto":
+        return subject.nuisance.drift
+    observed = subject.observed[column]
+    restarts = np.cumsum(subject.tape.has(RESTART))[observed.step]
+    carries_over = (np.diff(observed.session).astype(bool) & (np.diff(restarts) == 0)).any()
+    return "shared" if carries_over else "session"
+
+
+def _residual_scales(
+    subject: Subject, column: str, parts: list[slice], totals: np.ndarray
+) -> np.ndarray:
+    """Each segment's SD about a response that depends on cue, choice and reward, and may fade.
+
+    The total SD would hold the learning, and dividing by it would erase some. Differences between
+    segments that sampling error explains are shrunk away, so that scaling adds no noise.
+    """
+    observed = subject.observed[column]
+    cell = 2 * cell_codes(subject.tape, observed.step) + (observed.reward > observed.reward.mean())
+    pattern = (np.bincount(cell, observed.response) / np.maximum(np.bincount(cell), 1))[cell]
+    variances, dof = np.zeros((2, len(parts)))
+    for k, part in enumerate(parts):
+        position, own = observed.position[part], pattern[part] - pattern[part].mean()
+        rival = [
+            own,
+            own * fading_terms(position),
+            observed.reward[part],
+            observed.covariates[:, part],
+        ]
+        drift = drift_basis(position)
+        rows = residuals_from(drift, np.vstack([observed.response[part], *rival]))
+        basis = span_of(rows[1:])
+        variances[k] = np.sum(residuals_from(basis, rows[:1]) ** 2)
+        dof[k] = len(position) - len(drift) - len(basis)
+    known = (dof >= 3) & (variances > 1e-12 * totals**2 * dof)
+    if not known.any():
+        return np.full(len(parts), np.sqrt(np.mean(totals**2)))
+    logs, errors = 0.5 * np.log(variances[known] / dof[known]), 0.5 / dof[known]
+    centre = np.average(logs, weights=dof[known])
+    spread = max(np.sum((logs - centre) ** 2) / max(len(logs) - 1, 1) - errors.mean(), 0.0)
+    scales = np.full(len(parts), np.exp(centre))
+    scales[known] *= np.exp((logs - centre) * spread / (spread + errors))
+    return scales
 
 
 class _DriftTerms:
     """The fading and drift terms of each distinct run of positions."""
 
-    def __init__(self) -> None:
+    def __init__(self, drift: str) -> None:
+        self._drift = drift
         self._known: dict[bytes, tuple[int, np.ndarray]] = {}
         self._n_columns = 0
 
     def at(self, positions: np.ndarray) -> tuple[int, np.ndarray]:
         """Their first column, and their drift basis."""
         if (key := (positions - positions.min()).tobytes()) not in self._known:
-            self._known[key] = self._n_columns, drift_basis(positions)
+            self._known[key] = self._n_columns, drift_basis(positions, self._drift)
             self._n_columns += len(positions)
         return self._known[key]
 

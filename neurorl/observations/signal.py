@@ -15,6 +15,7 @@ import numpy as np
 from neurorl.data.subjects import Subject
 from neurorl.engine._numba.compiler import compiled
 from neurorl.engine.agent import Agent
+from neurorl.observations.drift import residuals_from, span_of
 from neurorl.observations.least_squares import (
     NEGLIGIBLE,
     add_products,
@@ -27,6 +28,7 @@ from neurorl.observations.segments import Segments, segments_for
 from neurorl.observations.term import Data, Term
 
 N_FADING = 2
+_EXTRAPOLATION = 3.0  # times the range that a regressor had in training
 
 
 class Signal(Term):
@@ -68,6 +70,36 @@ class Signal(Term):
             return SignalWeights(own[0], np.nan, r2, len(signal.step))
         on_prediction, on_rpe = own @ readout[:, :2]  # rpe = value - prediction
         return SignalWeights(on_rpe, on_prediction - on_rpe, r2, len(signal.step))
+
+    def influence(self, subject: Subject, agent: Agent) -> tuple[np.ndarray, ...]:
+        """At the agent's last run: the gradient, the information, and the gradient's variance.
+
+        The last two agree if the noise is white. Slow noise makes the last larger.
+        """
+        signal, (readout, _) = segments_for(subject, self.column), self._readout(agent)
+        design, n_free = self.design_matrix(signal, agent), len(agent.model.free)
+        fitted = design.fit()
+        if np.isnan(fitted.variance):
+            return np.zeros(n_free), *np.zeros((2, n_free, n_free))
+        used = np.flatnonzero(readout.any(axis=0))
+        partials = agent.floats(agent.run["outputs"])[used[:, None], signal.step, 1 : 1 + n_free]
+        gains = (fitted.weights[: len(readout)] @ readout[:, used])[:, None]
+        columns = np.repeat(signal.column - signal.start, signal.length) + np.arange(
+            len(signal.step)
+        )
+        fading = fitted.weights[len(readout) :][:N_FADING] @ signal.fading[:, columns]
+        gains = gains + readout[0, used, None] * fading
+        slopes = signal.without_drift(np.einsum("oi,oik->ki", gains, partials))
+        slopes = residuals_from(span_of(design.rows[:-1]), slopes)
+        residual = design.rows[-1] - fitted.weights @ design.rows[:-1]
+        variance = np.zeros((n_free, n_free))
+        for start, n in zip(signal.start, signal.length, strict=True):
+            # Σ over lags of the product of two autocovariances, by Parseval's theorem.
+            noise = np.abs(np.fft.fft(residual[start : start + n], 2 * n)) ** 2 / n
+            spectra = np.fft.fft(slopes[:, start : start + n], 2 * n)
+            variance += ((spectra * noise) @ spectra.conj().T).real / (2 * n)
+        precision = 1 / fitted.variance
+        return precision * slopes @ residual, precision * slopes @ slopes.T, precision**2 * variance
 
     @staticmethod
     def loglik(
@@ -198,6 +230,7 @@ class LeastSquares(NamedTuple):
     weights: np.ndarray  # the model's own come first
     rss: float
     variance: float  # of the noise
+    reach: np.ndarray  # how far from 0 each regressor may be trusted
 
 
 class DesignMatrix:
@@ -216,7 +249,9 @@ class DesignMatrix:
     def fit(self) -> LeastSquares:
         left, weights, rank = _solve(self.rows @ self.rows.T, self._sizes, self._signed)
         rss = max(left[-1, -1], 0.0) + NEGLIGIBLE * self.dof
-        return LeastSquares(weights, rss, rss / (self.dof - rank) if self.dof > rank else np.nan)
+        variance = rss / (self.dof - rank) if self.dof > rank else np.nan
+        reach = _EXTRAPOLATION * np.abs(self.rows[:-1]).max(axis=1, keepdims=True, initial=0)
+        return LeastSquares(weights, rss, variance, reach)
 
     def partial_fit(self) -> tuple[np.ndarray, np.ndarray]:
         """The response less what the covariates explain, and what the model's own terms do."""
@@ -225,5 +260,7 @@ class DesignMatrix:
 
     def score(self, fitted: LeastSquares) -> tuple[float, float]:
         """The log-likelihood, less a constant, and the RSS under a fit to other segments."""
-        rss = np.sum((self.rows[-1] - fitted.weights @ self.rows[:-1]) ** 2)
+        # A regressor that hardly varied in training can have any weight at all.
+        regressors = np.clip(self.rows[:-1], -fitted.reach, fitted.reach)
+        rss = np.sum((self.rows[-1] - fitted.weights @ regressors) ** 2)
         return -0.5 * (self.dof * np.log(fitted.variance) + rss / fitted.variance), rss

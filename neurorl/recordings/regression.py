@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl._checks import Seed, as_names, listing, require_count
+from neurorl._checks import Label, Seed, as_names, listing, require_count, require_known
 from neurorl.evaluation.checks import MAX_RESAMPLES
-from neurorl.observations.drift import without_drift
+from neurorl.observations.drift import DRIFTS, residuals_from, span_of, without_drift
 from neurorl.recordings.familywise import over_animals
 from neurorl.recordings.sessions import columns_of, order_column, sessions_of
+
+_LEAST_LEFT = 0.05  # of a regressor's variance within sessions, once the drift is out
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,6 +67,9 @@ def regress(
     *,
     time: Any = None,
     order: str | None = None,
+    drift: str = "session",
+    scale: str = "none",
+    previous_reward: bool = False,
     n_resamples: int = 9999,
     rng: Seed = 0,
 ) -> Regression:
@@ -88,6 +93,13 @@ def regress(
         The column of trial numbers or times in which each session's slow drift is fitted; by
         default `trial`, else `time`. Without one a session gets only an offset, since the rows may
         be sorted by condition.
+    drift : str
+        "session", "offset", "shared" or "none", as in `fit`. A regressor that the drift absorbs,
+        such as the trial's number, is refused.
+    scale : str
+        "residual" or "total" puts every session at the typical session's SD; "none" leaves it.
+    previous_reward : bool
+        Regress out the previous trial's `reward` too.
     n_resamples : int
         How many resamples to draw.
     rng : int or Generator
@@ -108,6 +120,8 @@ def regress(
     if not isinstance(trials, pd.DataFrame) or not names:
         raise ValueError("Call regress(trials, signal, regressors), with at least one regressor.")
     require_count("n_resamples", n_resamples, most=MAX_RESAMPLES)
+    require_known("drift", drift, DRIFTS)
+    require_known("scale", scale, ("residual", "total", "none"))
     y, time = _signal(trials, signal, time)
     order = order or order_column(trials)
     x = columns_of(trials, [*names, *([order] if order else [])])
@@ -116,23 +130,34 @@ def regress(
     if not complete.all():
         notes.append(f"Left out for an empty cell: {np.sum(~complete):,} of {len(y):,} trials.")
 
-    products: dict[Any, Any] = {}
+    previous = np.zeros((len(trials), int(previous_reward)))
+    reward = np.nan_to_num(columns_of(trials, ["reward"])[:, 0]) if previous_reward else np.zeros(0)
+    sessions: dict[Label, list[np.ndarray]] = {}
     for subject, rows in sessions_of(trials):
-        rows, positions = rows[complete[rows]], None
-        if order:
-            rows = rows[np.argsort(x[rows, -1])]
-            positions = x[rows, -1]
-            if not np.diff(positions).all():
-                raise ValueError(
-                    "A trial's number or time repeats within a session. Give one row a trial, "
-                    "with its subject and session."
-                )
-        both = np.hstack([x[rows, : len(names)], y[rows]])
-        flat = without_drift(both.T, np.zeros(len(rows)), positions).T
-        own = both[:, : len(names)]
-        sums = np.column_stack([flat[:, : len(names)].T @ flat, np.sum(own**2, axis=0)])
-        products[subject] = products.get(subject, 0) + sums
-    solved = {subject: _solve(sums) for subject, sums in products.items()}
+        rows = rows[np.argsort(x[rows, -1])] if order else rows
+        if order and not np.diff(x[rows, -1][complete[rows]]).all():
+            raise ValueError(
+                "A trial's number or time repeats within a session. Give one row a trial, with "
+                "its subject and session."
+            )
+        if previous_reward:
+            previous[rows[1:], 0] = reward[rows[:-1]]
+        sessions.setdefault(subject, []).append(rows[complete[rows]])
+    solved: dict[Label, np.ndarray | None] = {}
+    spared = []
+    for subject, parts in sessions.items():
+        rows, session = np.concatenate(parts), np.repeat(range(len(parts)), list(map(len, parts)))
+        solved[subject] = None
+        if len(rows):
+            both = np.hstack([x[rows, : len(names)], previous[rows], y[rows]]).T
+            flat = without_drift(both, session, x[rows, -1] if order else None, drift)
+            n = len(both) - y.shape[1]
+            centred = without_drift(both[: len(names)], session)
+            spared.append([np.sum(flat[: len(names)] ** 2, axis=1), np.sum(centred**2, axis=1)])
+            weights = _solve(flat[:n], _scaled(flat[n:], flat[:n], session, scale), both[:n])
+            solved[subject] = None if weights is None else weights[: len(names)]
+    if spared:
+        _refuse_slow(names, *np.sum(spared, axis=0))
     fitted = {
         subject: own_weights for subject, own_weights in solved.items() if own_weights is not None
     }
@@ -187,9 +212,34 @@ def _signal(trials: pd.DataFrame, signal: Any, time: Any) -> tuple[np.ndarray, A
     return y, time
 
 
-def _solve(sums: np.ndarray) -> np.ndarray | None:
-    """Regressors x times from X'X, X'Y and the raw sums of squares; None if they are collinear."""
-    n, size = len(sums), np.sqrt(sums[:, -1])
-    if not size.all() or np.linalg.eigvalsh(sums[:, :n] / np.outer(size, size))[0] < 1e-13:
+def _refuse_slow(names: list[str], left: np.ndarray, within_sessions: np.ndarray) -> None:
+    """A weight would rest on what little the drift leaves, and any misfit there would swamp it."""
+    for name, kept, whole in zip(names, left, within_sessions, strict=True):
+        if kept < _LEAST_LEFT * whole:
+            raise ValueError(
+                f"The drift absorbs {1 - kept / whole:.1%} of the variance of {name!r}, so its "
+                "weight cannot be told from drift. If the recording does not drift, say "
+                "drift='offset'."
+            )
+
+
+def _scaled(y: np.ndarray, x: np.ndarray, session: np.ndarray, scale: str) -> np.ndarray:
+    """Times x trials, with every session at the typical session's scale."""
+    if scale == "none":
+        return y
+    sizes = np.zeros(len(session))
+    for rows in (session == label for label in np.unique(session)):
+        own = y[:, rows] - y[:, rows].mean(axis=1, keepdims=True)
+        if scale == "residual":
+            own = residuals_from(span_of(x[:, rows] - x[:, rows].mean(axis=1, keepdims=True)), own)
+        sizes[rows] = np.sqrt(np.mean(own**2))
+    typical = np.median(sizes)
+    return y * np.divide(typical, sizes, out=np.ones(len(sizes)), where=sizes * typical > 0)
+
+
+def _solve(x: np.ndarray, y: np.ndarray, raw: np.ndarray) -> np.ndarray | None:
+    """Regressors x times; or None if the regressors, beside their `raw` sizes, are collinear."""
+    products, size = x @ x.T, np.linalg.norm(raw, axis=1)
+    if not size.all() or np.linalg.eigvalsh(products / np.outer(size, size))[0] < 1e-13:
         return None
-    return np.linalg.solve(sums[:, :n], sums[:, n:-1])
+    return np.linalg.solve(products, x @ y.T)

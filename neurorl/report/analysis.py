@@ -11,6 +11,7 @@ from neurorl.analysis.analyse import Analysis
 from neurorl.analysis.comparison import for_reading
 from neurorl.fitting.fit import Fit, model_name
 from neurorl.fitting.predictive import can_yoke
+from neurorl.fitting.safeguards import HABITS
 from neurorl.io.spreadsheet import write_csv
 from neurorl.plots.behaviour import plot_learning, plot_stays
 from neurorl.plots.comparison import height_for
@@ -26,7 +27,8 @@ _STEPS_SIMULATED = 300_000
 
 def write_analysis(result: Analysis, folder: Path, synthetic: str = "") -> None:
     """`synthetic` says how the data were made, if they were."""
-    tables = {"parameters": result.parameters, "scores": result.scores}
+    tables = {"conclusions": result.conclusions.map(_as_cell)}
+    tables |= {"parameters": result.parameters, "scores": result.scores}
     tables |= {"signals": result.signals} if result.study.signals else {}
     for name, table in (tables | result.comparison.tables()).items():
         write_csv(table, folder / f"{name}.csv")
@@ -38,6 +40,7 @@ def write_analysis(result: Analysis, folder: Path, synthetic: str = "") -> None:
             result=result,
             synthetic=synthetic,
             findings=findings,
+            answers=_answers(result),
             data=data,
             n_sessions=len(set(data.session)),
             targets=[_target(result, x) for x in findings if x in result.comparison.merged],
@@ -48,16 +51,37 @@ def write_analysis(result: Analysis, folder: Path, synthetic: str = "") -> None:
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
+def _as_cell(value: object) -> object:
+    return "; ".join(map(str, value)) if isinstance(value, list) else value
+
+
 def _steps(result: Analysis) -> Iterator[pd.DataFrame]:
     data, fits = result.study.data, list(result.fits.values())
     if data.tape.n_steps * len(fits) > _MOST_STEPS:
-        fits = list(dict.fromkeys(map(result.best, result.comparison.merged)))
+        fits = list(dict.fromkeys(map(result.best, result.comparison.answers)))
     extras = [name for fit in fits for name in fit.output_names()]
     for fit in fits:
         steps = fit.replay()  # too large to keep
         shared = [name for name in steps.columns if name not in extras]
         steps.insert(0, "model", fit.name)
         yield steps.reindex(columns=["model", *shared, *dict.fromkeys(extras)])
+
+
+def _answers(result: Analysis) -> pd.DataFrame:
+    headings = {
+        "target": "Target",
+        "rpe": "Subtracts an expectation",
+        "learns": "Learns",
+        "best": "Best",
+        "alpha": "Learning rate",
+        "scope": "Holds for",
+    }
+    return (
+        result.conclusions[list(headings)]
+        .map(_as_cell)
+        .fillna({"rpe": ""})
+        .rename(columns=headings)
+    )
 
 
 def _target(result: Analysis, target: str) -> dict[str, Any]:
@@ -72,7 +96,6 @@ def _target(result: Analysis, target: str) -> dict[str, Any]:
     r2 = result.scores[result.scores["target"] == target].groupby("model")["r2"].mean()
     return {
         "name": target,
-        "text": comparison.verdict_on(target),
         "figure": figure,
         "overview": overview.assign(r2=overview["name"].map(r2)).dropna(axis=1, how="all"),
         "pairs": for_reading(pairs),
@@ -81,7 +104,8 @@ def _target(result: Analysis, target: str) -> dict[str, Any]:
 
 def _parameters(result: Analysis, name: str) -> dict[str, Any]:
     fits = {fit.readout or "choices": fit for fit in result.fits.values() if fit.learner == name}
-    free, tables = next(iter(fits.values())).free, {k: fit.table for k, fit in fits.items()}
+    free = [x for x in next(iter(fits.values())).free if x not in HABITS]
+    tables = {k: fit.table for k, fit in fits.items()}
     figure, n_rows = None, -(-len(free) // 3)
     if free:
         figure = Figure((min(len(free), 3) * _WIDTH / 3, 2.3 * n_rows))

@@ -24,11 +24,13 @@ def trials():
 def test_the_demo_names_the_true_learner(command, tmp_path):
     code, out, _ = command("demo", "--out", tmp_path, "--jobs", 1)
     assert code == 0
-    assert "da_cue: The signal is best explained by the prediction error of sarsa" in out
+    conclusions = pd.read_csv(tmp_path / "conclusions.csv", index_col="target")
+    assert conclusions["learns"].eq("yes").all() and conclusions["best"]["da_cue"] == "sarsa"
+    assert conclusions["rpe"]["da_outcome"] == "yes" and "Note:" not in out
     assert {path.stem for path in tmp_path.glob("*.csv")} >= FILES
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "synthetic" in page
-    assert page.index("best explained") < page.index("<img")
+    assert page.index("best rule is sarsa") < page.index("<img")
     assert page.count("src=") == page.count('src="data:image/png') > 5
 
 
@@ -66,7 +68,7 @@ def test_one_animal_without_a_signal_gets_estimates_but_no_verdict(command, tmp_
     trials[["choice", "reward"]][:100].to_csv(tmp_path / "one.csv", index=False)
     code, out, _ = command("fit", tmp_path / "one.csv", "--out", tmp_path / "out")
     assert code == 0
-    assert "one animal gives no test" in " ".join(out.split())
+    assert "learning is undecided" in " ".join(out.split())
 
 
 @pytest.mark.parametrize(

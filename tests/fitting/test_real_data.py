@@ -24,10 +24,20 @@ def test_lak_choices(lak):
     ("fit_to", "expected"), [("choices", [0.348, 0.117, 0.362]), ("both", [0.348, 0.364, 0.363])]
 )
 def test_lak_outcome_signal(lak, fit_to, expected):
-    result = nrl.analyse(lak, "q_learning", signals={"outcomeresponse": "outcome"}, fit_to=fit_to)
-    means = result.scores.query("target != 'choices'").groupby("model")["score"].mean()
+    options = {"fit_to": fit_to, "scale": "total", "habits": False, "regularise": False}
+    scores = nrl.cross_validate(
+        lak, "q_learning", signals={"outcomeresponse": "outcome"}, **options
+    )
+    means = scores.query("target != 'choices'").groupby("model")["score"].mean()
     assert_allclose(means[["reward", "q_learning:rpe", "q_learning:mixture"]], expected, atol=0.02)
-    assert "fits a pure RPE only at a much slower learning rate than the choices" in result.verdict
+
+
+def test_lak_outcome_response_subtracts_an_expectation(lak):
+    result = nrl.analyse(lak, "q_learning", signals={"outcomeresponse": "outcome"}, readout="rpe")
+    signal, choices = result.conclusions.itertuples()
+    # With each stimulus and choice's mean reward, plain regressions give 0.21 to 0.45.
+    assert signal.rpe == "yes" and 0.21 < signal.rpe_effect < 0.45 and signal.rpe_n_alone == 5
+    assert 0 < choices.ceiling_share < 1
 
 
 def test_kool_sarsa_replays_the_authors_likelihoods_and_fits_no_worse(reference):

@@ -11,6 +11,8 @@ import neurorl as nrl
 
 TRUE = {"alpha": 0.3, "beta": 4}
 OUTCOME = {"da_outcome": "outcome"}
+PLAIN = {"signals": OUTCOME, "scale": "total"}  # as `plain_sessions` has it
+UNGUARDED = {"habits": False, "regularise": False}
 
 
 def recorded(n_subjects=1, n_sessions=3, n_trials=100, readout="rpe", snr=1.0):
@@ -53,12 +55,12 @@ def test_a_joint_fit_maximises_the_stated_objective():
         return 0.5 * sum(s[3] for s in sessions) * np.log(plain_regression(sessions, 0)[1]) - loglik
 
     best = optimize.minimize(objective, [0.3, 4], method="Nelder-Mead", options={"fatol": 1e-8})
-    row = nrl.fit(trials, "sarsa", signals=OUTCOME).table.iloc[0]
+    row = nrl.fit(trials, "sarsa", **PLAIN).table.iloc[0]
     assert_allclose([row["alpha"], row["beta"]], best.x, rtol=1e-3)
     assert row["n_choices"] == 300
 
 
-def test_long_sessions_are_cut_into_stretches_with_their_own_drift():
+def test_long_sessions_are_cut_into_segments_with_their_own_drift():
     trials = recorded(n_sessions=1, n_trials=5002)
     halves = trials.assign(session=1 + (trials["trial"] > 2501))
     halves.loc[2500, "reward"] = trials.loc[2500, "reward"] = 0.0  # nothing spills over the cut
@@ -69,7 +71,7 @@ def test_long_sessions_are_cut_into_stretches_with_their_own_drift():
         )[1][0]
         for k in (0, 1)
     ]
-    found = nrl.fit(trials, "sarsa", signals=OUTCOME, fixed=TRUE).signals
+    found = nrl.fit(trials, "sarsa", **PLAIN, fixed=TRUE).signals
     assert found["r2"][0] == pytest.approx(1 - rss[0] / rss[1])
 
 
@@ -77,7 +79,7 @@ def test_held_out_scores_follow_the_formulas():
     trials, gains, rss, choices = recorded(), 0, np.zeros(2), 0
     for held in (1, 2, 3):
         train, test = trials[trials["session"] != held], trials[trials["session"] == held]
-        params = nrl.fit(train, "sarsa", signals=OUTCOME).table
+        params = nrl.fit(train, "sarsa", **PLAIN).table
         sessions = list(plain_sessions(trials, mixture(trials, params)[0]))
         *designs, y, d = sessions.pop(held - 1)
         for which, sign in ((0, 1), (1, -1)):
@@ -86,7 +88,9 @@ def test_held_out_scores_follow_the_formulas():
             gains -= sign * 0.5 * (d * np.log(variance) + squares / variance)
             rss[which] += squares
         choices += mixture(test, nrl.fit(train, "sarsa").table)[1]
-    scores = nrl.cross_validate(trials, "sarsa", signals=OUTCOME).set_index(["target", "model"])
+    scores = nrl.cross_validate(trials, "sarsa", **PLAIN, **UNGUARDED).set_index(
+        ["target", "model"]
+    )
     found = scores.loc["da_outcome", "sarsa:mixture"][["score", "r2", "n"]].astype(float)
     assert_allclose(found, [gains / (3 * d), 1 - rss[0] / rss[1], 3 * d], rtol=1e-4)
     assert scores["score"]["choices", "sarsa"] == pytest.approx(choices / 300 + np.log(2), rel=1e-4)
@@ -95,10 +99,11 @@ def test_held_out_scores_follow_the_formulas():
     )
 
 
-def test_the_fixed_policy_is_each_states_smoothed_frequency():
-    trials = pd.DataFrame({"session": [1] * 4 + [2] * 4, "choice": [0, 0, 0, 1] * 2, "reward": 0.0})
-    score = nrl.cross_validate(trials, "sarsa").set_index("model")["score"]["state"]
-    assert score == pytest.approx(0.75 * np.log(0.7) + 0.25 * np.log(0.3) + np.log(2))
+def test_the_fixed_policy_is_each_states_frequency():
+    choices = [0, 0, 0, 1] * 20
+    trials = pd.DataFrame({"session": [1] * 40 + [2] * 40, "choice": choices, "reward": 0.0})
+    score = nrl.cross_validate(trials, "sarsa", **UNGUARDED).set_index("model")["score"]["state"]
+    assert score == pytest.approx(0.75 * np.log(0.75) + 0.25 * np.log(0.25) + np.log(2), abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -196,6 +201,6 @@ def test_no_learner_is_credited_with_choices_that_are_coin_flips():
     task = nrl.task("bandit", n_states=15)
     trials = nrl.simulate(task, "random", n_subjects=20, n_sessions=2, n_trials=100, rng=0).trials
     result = nrl.analyse(trials, "sarsa")
-    assert result.comparison.pair("sarsa", "state", "choices")["better"] == "sarsa"
-    assert "do not show that a learning rule is needed" in result.verdict
-    assert "uniform choice" in result.verdict
+    (row,) = result.conclusions.itertuples()
+    assert row.learns != "yes" and row.best[0] == "uniform"
+    assert nrl.compare(nrl.cross_validate(trials, "sarsa")).findings() == [result.verdict]

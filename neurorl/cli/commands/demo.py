@@ -21,9 +21,9 @@ def demo(
     from neurorl.io.trials import sizes_of
 
     rng = np.random.default_rng(seed)
-    task = nrl.task("cue_choice")
-    params = {"alpha": 0.05, "beta": 1.8}
-    sim = nrl.simulate(task, "sarsa", params, n_subjects=15, n_sessions=5, n_trials=200, rng=rng)
+    task = nrl.task("bandit", block=25)
+    params = {"alpha": 0.3, "beta": 3.0}
+    sim = nrl.simulate(task, "sarsa", params, n_subjects=12, n_sessions=5, n_trials=200, rng=rng)
     trials = nrl.record(sim, readout="rpe", snr=1.0, rng=rng)
     options = {"signals": {"da_cue": "cue", "da_outcome": "outcome"}}
     synthetic = (

@@ -1,7 +1,8 @@
 import numpy as np
 
+from neurorl.data.subjects import Subject
 from neurorl.fitting.candidates import SignalRegression
-from neurorl.observations.segments import Segments
+from neurorl.observations.segments import segments_for
 
 
 class Reward(SignalRegression):
@@ -10,5 +11,5 @@ class Reward(SignalRegression):
     name = "reward"
     signed = True
 
-    def regressors(self, train: Segments) -> np.ndarray:
-        return train.reward[None]
+    def regressors(self, train: Subject, column: str) -> np.ndarray:
+        return segments_for(train, column).reward[None]

@@ -1,0 +1,175 @@
+"""The verdict on one target: its fields, and the sentences that are made from them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from neurorl._checks import Label, counted, listing
+from neurorl.analysis.claims import POPULATION, THESE_ANIMALS, Claim, Effect, one_sided
+from neurorl.evaluation.verdict import p_in_words
+from neurorl.observations.choices import CHOICES
+
+YES, NO, UNDECIDED = "yes", "no", "undecided"
+FIXED = "fixed"  # the expectation that is a cue's, state's and choice's mean reward
+_RIVALS = {
+    "uniform": "uniform choice",
+    "habits": "habits blind to reward",
+    "win_stay": "win-stay/lose-shift",
+    "reward": "reward alone",
+    "no_learning": "reward, cue and their confounds",
+    "baseline": "drift alone",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """To one question."""
+
+    answer: str = UNDECIDED
+    reason: str = ""  # for "no", the evidence; for "undecided", what is missing
+    effect: Effect = field(default_factory=Effect)
+    claim: Claim | None = None
+    against: str = ""  # the expectation, or the model, that the effect is measured with
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """A row of `Analysis.conclusions`."""
+
+    target: Label
+    n_animals: int
+    learns: Answer
+    rule: Answer = field(default_factory=Answer)
+    rpe: Answer | None = None  # None for choices, and where only scores are known
+    best: tuple[str, ...] = ()
+    alike: bool = False  # whether the best learners make the same predictions
+    alpha: float = np.nan
+    ceiling_share: float = np.nan
+    assumption: str = ""
+    left_out: dict[Label, str] = field(default_factory=dict)  # animals, each with why
+    rates: dict[Label, float] = field(default_factory=dict)  # each animal's own alpha
+
+    def _answers(self) -> dict[str, Answer]:
+        return {"rpe": self.rpe or Answer(""), "learns": self.learns, "rule": self.rule}
+
+    @property
+    def scope(self) -> str:
+        """The narrower of those of the first two answers."""
+        decided = [x for x in (self.rpe, self.learns) if x and x.answer != UNDECIDED]
+        scopes = {x.claim.scope for x in decided if x.claim}
+        return THESE_ANIMALS if THESE_ANIMALS in scopes or self.n_animals == 1 else POPULATION
+
+    def row(self) -> dict[str, object]:
+        answers = self._answers()
+        row: dict[str, object] = {"target": self.target}
+        row |= {name: answer.answer or None for name, answer in answers.items()}
+        row |= {"best": list(self.best), "alpha": self.alpha, "scope": self.scope}
+        row |= {"n_animals": self.n_animals}
+        for name, answer in answers.items():
+            claim = answer.claim
+            numbers = *answer.effect, *((claim.p, claim.n_alone) if claim else (np.nan, np.nan))
+            keys = [f"{name}_{x}" for x in ("effect", "low", "high", "p", "n_alone")]
+            row |= dict(zip(keys, numbers, strict=True))
+            row |= {f"{name}_against": answer.against, f"{name}_reason": answer.reason}
+        row |= {"ceiling_share": self.ceiling_share, "assumption": self.assumption}
+        return row | {"left_out": list(self.left_out)}
+
+    def text(self) -> str:
+        """The row in plain words."""
+        sentences = [self._on_rpe(), self._on_learning(), self._on_rule(), self.assumption]
+        if np.isfinite(self.ceiling_share):
+            sentences.append(
+                f"The best learner reaches {self.ceiling_share:.0%} of what a regression on five "
+                "past trials gains over chance."
+            )
+        if self.scope == THESE_ANIMALS and {self.learns.answer, self._answers()["rpe"].answer} & {
+            YES,
+            NO,
+        }:
+            who = "this animal" if self.n_animals == 1 else "each of these animals"
+            sentences.append(f"This is shown in {who}, and not for the population.")
+        for why in dict.fromkeys(self.left_out.values()):
+            names = [name for name, reason in self.left_out.items() if reason == why]
+            sentences.append(f"Subject {listing(names)} is left out of these tests: {why}.")
+        return " ".join(filter(None, sentences))
+
+    def _support(self, answer: Answer, digits: int = 2) -> str:
+        effect, claim, parts = answer.effect, answer.claim, []
+        if np.isfinite(effect.low):
+            parts.append(f"95% interval {effect.low:.{digits}f} to {effect.high:.{digits}f}")
+        if claim and answer.answer == YES:
+            parts.append(p_in_words(claim.p))
+            if self.n_animals > 1:
+                parts.append(f"{claim.n_alone} of {counted(self.n_animals, 'animal')} alone")
+        return f" ({'; '.join(parts)})" if parts else ""
+
+    def _on_rpe(self) -> str:
+        rpe = self.rpe
+        if rpe is None:
+            return ""
+        if rpe.answer == NO:
+            return f"The response is no prediction error: {rpe.reason}."
+        if rpe.answer == UNDECIDED:
+            return f"Whether it subtracts an expectation is undecided: {rpe.reason}."
+        return (
+            f"The response subtracts an expectation, with {rpe.effect.estimate:.2f} of "
+            f"{rpe.reason} weight{self._support(rpe)}."
+        )
+
+    def _on_learning(self) -> str:
+        learns, what = self.learns, "choices show" if self.target == CHOICES else "signal shows"
+        if learns.answer == NO:
+            return f"The {what} no learning of values: {learns.reason}."
+        if learns.answer == UNDECIDED:
+            return f"Whether the {what} learning is undecided: {learns.reason}."
+        if self.rpe is None:
+            size = (
+                f"the best learner gains {learns.effect.estimate:.3f} in held-out log-likelihood "
+                f"per observation over its nearest rival, {self.in_words(learns.against)}"
+                f"{self._support(learns, 3)}"
+            )
+        else:
+            size = (
+                "beyond a fixed mean for each cue and choice, a learnt value has a partial "
+                f"correlation of {abs(learns.effect.estimate):.2f} with it{self._support(learns)}"
+            )
+        rate = f" The median learning rate is {self.alpha:.2g}." if np.isfinite(self.alpha) else ""
+        return f"The {what} learning: {size}.{rate}"
+
+    def _on_rule(self) -> str:
+        rule, names = self.rule, listing(map(self.in_words, self.best), 12)
+        if self.learns.answer != YES or not self.best:
+            if len(self.best) > 1:
+                return f"The best accounts are {names}."
+            return f"The best account is {names}." if self.best else ""
+        if rule.answer != YES:
+            return f"The rule is undecided: {rule.reason}."
+        if self.alike:
+            names = f"{' or '.join(self.best)}, which predict alike here"
+        return (
+            f"The best rule is {names}: it gains {rule.effect.estimate:.3f} over {rule.against}"
+            f"{self._support(rule, 3)}."
+        )
+
+    def rate_gap(self, choices: "Conclusion") -> str:
+        """In words, any gap of twofold or more between this signal's rate and the choices'."""
+        both = [x for x in self.rates if x in choices.rates]
+        logs = np.log([[self.rates[x] / choices.rates[x]] for x in both]).reshape(-1, 1)
+        for word, gaps in ("slower", -logs), ("faster", logs):
+            if len(both) > 1 and np.median(gaps) > np.log(2) and one_sided(gaps)[0] < 0.025:
+                return (
+                    f"{self.target} learns at a much {word} rate than the choices do (median α "
+                    f"{self.alpha:.2g}, against {choices.alpha:.2g})."
+                )
+        return ""
+
+    def in_words(self, model: str) -> str:
+        if model == "state":
+            return "a fixed policy" if self.target == CHOICES else "a fixed mean for each state"
+        return _RIVALS.get(model, model)
+
+
+def as_table(conclusions: Iterable[Conclusion]) -> pd.DataFrame:
+    return pd.DataFrame([conclusion.row() for conclusion in conclusions])

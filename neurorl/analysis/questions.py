@@ -1,0 +1,312 @@
+"""Ask of each signal directly: is an expectation subtracted, is it learnt, and how fast?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from neurorl._checks import Label, parallel_map
+from neurorl.analysis.claims import Claim, brief, judge, odd, one_sided, ratio
+from neurorl.analysis.conclusion import FIXED, NO, YES, Answer, Conclusion
+from neurorl.analysis.evidence import Evidence, Regressions, Weight
+from neurorl.analysis.expectations import Family, Replayer, Values, families_of
+from neurorl.analysis.ranking import BRIEF, ODD
+from neurorl.data.subjects import Subject
+from neurorl.engine.model import Model
+from neurorl.fitting.study import Study
+from neurorl.observations.segments import drift_of, segments_for
+
+LEVEL = 0.01  # one-sided, after the search over rates and learners
+_AGAINST = 0.05  # for a bound that must hold at every rate
+_LEAST_RATIO, _HALF = (
+    0.1,
+    0.5,
+)  # of reward's weight: a "yes" needs the first, a "no" is below the second
+_SLOWEST_BOUNDED = 0.08  # drift takes too much of a slower expectation for its weight to be bounded
+_SMALL_CORRELATION = 0.1
+_FEWEST_DOF = 10
+_MORE = "more trials in each session, or more animals, would narrow it"
+_STEADY = (
+    "The sessions' means count as evidence here: one event's response rises over the days while "
+    "another's falls, which one sensor's drift cannot do."
+)
+_DRIFTING = (
+    "The sensor's gain was allowed to drift over days, so a response that only grows or fades does "
+    "not count as learning."
+)
+
+
+class _Animal(NamedTuple):
+    label: Label
+    n: int
+    reward: Weight
+    evidence: Evidence
+    over_days: bool
+
+
+def conclude_signals(
+    study: Study, from_choices: Mapping[str, Sequence[Values | None]]
+) -> dict[str, Conclusion]:
+    """For each signal with enough data. `from_choices` has the learners' fits to the choices."""
+    families = [
+        family
+        for name, model in study.models.items()
+        for family in families_of(name, model, study.subjects[0], from_choices.get(name))
+    ]
+    usable = {
+        column: [
+            (k, x)
+            for k, x in enumerate(study.subjects)
+            if segments_for(x, column).dof >= _FEWEST_DOF
+        ]
+        for column in study.signals
+    }
+    steady, conclusions = _opposite_trends(study, usable), {}
+    for column, subjects in usable.items():
+        if subjects:
+            at_reward = bool(
+                study.data.tape.reward[study.data.steps_at(study.signals[column])].any()
+            )
+            work = partial(_regress, study.models, families, column, column in steady, at_reward)
+            animals = parallel_map(work, subjects, study.options.n_jobs, f"Testing {column}")
+            conclusion = _Questions(animals, families, at_reward, study.options.sign).answer(column)
+            if any(animal.over_days for animal in animals):
+                conclusion = replace(
+                    conclusion, assumption=_STEADY if column in steady else _DRIFTING
+                )
+            conclusions[column] = conclusion
+    return conclusions
+
+
+def _regress(
+    models: Mapping[str, Model],
+    families: Sequence[Family],
+    column: str,
+    steady_sensor: bool,
+    at_reward: bool,
+    subjects: Sequence[tuple[int, Subject]],
+) -> list[_Animal]:
+    replayers, animals = {name: Replayer(model) for name, model in models.items()}, []
+    for k, subject in subjects:
+        own = Regressions(subject, column, steady_sensor)
+        outputs = (replayers[x.learner].outputs(x, k, subject, own.signal.step) for x in families)
+        evidence = own.evidence(outputs, at_reward)
+        animals.append(
+            _Animal(subject.label, own.signal.dof, own.reward_weight(), evidence, own.over_days)
+        )
+    return animals
+
+
+def _opposite_trends(study: Study, usable: Mapping[str, list[tuple[int, Subject]]]) -> set[str]:
+    """The signals that change over days in the opposite way to one at another event."""
+    directions = {}
+    for column, subjects in usable.items():
+        over_days = [x for _, x in subjects if drift_of(x, column) in ("shared", "none")]
+        trends = [Regressions(x, column, steady_sensor=True).trends() for x in over_days]
+        for sign in (1, -1) if trends else ():
+            if judge([sign * x for x in trends], LEVEL).holds:
+                directions[column] = sign
+    return {
+        column
+        for pair in combinations(directions, 2)
+        if directions[pair[0]] != directions[pair[1]] and len({study.signals[x] for x in pair}) == 2
+        for column in pair
+    }
+
+
+class _Questions:
+    """The animals' evidence on one signal. Variant 0 is the fixed expectation."""
+
+    def __init__(
+        self, animals: list[_Animal], families: Sequence[Family], at_reward: bool, sign: str
+    ) -> None:
+        self.families, self.at_reward = families, at_reward
+        self.rates = np.concatenate([[np.nan], *(family.rates for family in families)])
+        self.names = [FIXED, *(x.learner for x in families for _ in x.settings)]
+        self.animals, self.sign = animals, 1.0
+        self.left_out: dict[Label, str] = {}
+        self._leave_out(brief(np.array([x.n for x in animals])), BRIEF)
+        response = np.array([x.reward.z.sum() for x in self.animals])
+        if sign == "any" and at_reward and np.median(response) < 0:
+            self.sign = -1.0
+        totals = self._totals("error" if at_reward else "learnt_ahead")
+        far = odd(totals[:, np.argmax(np.median(totals**2, axis=0))], 1.0)
+        if at_reward:  # a dead or inverted channel; a stronger one is no fault
+            weak = response * np.sign(np.median(response)) < 0.2 * abs(np.median(response))
+            far |= odd(response, 1.0) & weak
+        self._leave_out(far, ODD)
+
+    def _leave_out(self, which: np.ndarray, why: str) -> None:
+        self.left_out |= {x.label: why for x, out in zip(self.animals, which, strict=True) if out}
+        self.animals = [x for x in self.animals if x.label not in self.left_out]
+
+    def _weights(self, kind: str) -> list[Weight]:
+        own: list[Weight] = [getattr(animal.evidence, kind) for animal in self.animals]
+        return [
+            Weight(self.sign * x.z, self.sign * np.nan_to_num(x.of_reward), x.unit) for x in own
+        ]
+
+    def _totals(self, kind: str) -> np.ndarray:
+        """Animals x variants."""
+        return np.array([x.z.sum(axis=0) for x in self._weights(kind)])
+
+    def answer(self, column: str) -> Conclusion:
+        rpe, is_ambiguous = self._rpe()
+        learns = self._learns(is_ambiguous)
+        rates = {} if learns.answer == NO else self._own_rates(rpe, is_ambiguous)
+        alpha = float(np.median(list(rates.values()))) if rates else np.nan
+        return Conclusion(
+            column,
+            len(self.animals),
+            learns,
+            rpe=rpe,
+            alpha=alpha,
+            left_out=self.left_out,
+            rates=rates,
+        )
+
+    def _subtraction(self, kind: str) -> tuple[int, Answer]:
+        """The expectation that fits best, and how much of it is subtracted."""
+        weights = self._weights(kind)
+        best = int(np.argmax((self._totals(kind) ** 2).sum(axis=0)))
+        claim = judge([-x.z for x in weights], LEVEL, best, searched=True)
+        effect = ratio(
+            [-x.z[:, best] for x in weights], [x.of_reward[:, best] for x in weights], claim.scope
+        )
+        return best, Answer(effect=effect, claim=claim, against=self.names[best])
+
+    def _rpe(self) -> tuple[Answer, bool]:
+        """Also, whether only the previous reward is subtracted, which has two accounts."""
+        weights, (best, answer) = self._weights("error"), self._subtraction("error")
+        assert answer.claim is not None
+        worse = [x.z for x in self._weights("after_worse")]
+        responds = judge([x.of_reward for x in weights], _AGAINST, best).holds
+        subtracts = answer.claim.holds and responds and answer.effect.estimate >= _LEAST_RATIO
+        if subtracts and not judge(worse, 2.5 * LEVEL, best).holds:
+            whose = "reward's" if self.at_reward else "the new value's"
+            return replace(answer, answer=YES, reason=whose), False
+        if not self.at_reward:
+            reason = (
+                "this event brings no reward, so there is only a value to rise with, and no "
+                "varying value from before it is seen to be subtracted"
+            )
+            return replace(answer, reason=reason), False
+
+        reward = [self.sign * x.reward.z for x in self.animals]
+        if not any(x.any() for x in reward):
+            reason = (
+                "the reward never varies apart from the drift and the choice; omit some rewards"
+            )
+            return replace(answer, reason=reason), False
+        wrong_signs = {
+            "it falls as reward rises (if its sign is inverted, flip it or say sign='any')": (
+                judge([-x for x in reward], LEVEL / 2)
+            ),
+            "it rises with the expectation, as a value does": (
+                judge([x.z for x in weights], LEVEL / 2, best, searched=True)
+            ),
+            "after the worse outcomes it rises with the expectation, as surprise does": (
+                judge(worse, LEVEL / 2, best, searched=True)
+            ),
+        }
+        for reason, claim in wrong_signs.items():
+            if claim.holds:
+                return replace(answer, answer=NO, reason=reason, claim=claim), False
+        if not judge(reward, _AGAINST).holds:
+            return replace(answer, reason="it is not seen to respond to reward"), False
+
+        hinted = (
+            one_sided(-self._totals("error"))[best] < LEVEL
+            and answer.effect.estimate >= _LEAST_RATIO
+        )
+        if (bounded := self._below_half()).holds and not hinted:
+            reason = "at every rate from 0.08 to 1, less than half of the expectation is subtracted"
+            return replace(answer, answer=NO, reason=reason, claim=bounded), False
+        variant, loose = self._subtraction("no_previous")
+        if loose.claim and loose.claim.holds and not answer.claim.holds:
+            if variant == 0:
+                reason = "the fixed expectation cannot be told from the side; vary which side pays"
+                return replace(loose, reason=reason), False
+            if loose.effect.estimate > _HALF:
+                reason = (
+                    f"{loose.effect.estimate:.0%} of the previous reward is subtracted, which is "
+                    "either a prediction error at a rate near 1 or spill-over from the previous "
+                    "response; a second cue, or longer pauses, would separate them"
+                )
+                return replace(loose, reason=reason), True
+        return replace(answer, reason=f"the expectation's weight is too uncertain; {_MORE}"), False
+
+    def _below_half(self) -> Claim:
+        """Without the previous reward, which could hide a fast learner."""
+        weights = self._weights("no_previous")
+        measured = np.mean([x.unit.any(axis=0) for x in weights], axis=0) > 0.5
+        # A fixed expectation counts only if it is felt. Else it may differ by chance alone.
+        felt = judge([-x.z[:, :1] for x in weights], _AGAINST).holds
+        tried = (
+            measured
+            & ~(self.rates < _SLOWEST_BOUNDED)
+            & np.append(felt, np.ones(len(measured) - 1, bool))
+        )
+        if not tried.any():
+            return Claim(False, 1.0, "", 0)
+        return judge([(x.z + _HALF * x.of_reward)[:, tried] for x in weights], _AGAINST)
+
+    def _learns(self, is_ambiguous: bool) -> Answer:
+        """The learner's term may have either sign: a value is learnt as much as an error is."""
+        pairs = zip(self._weights("learnt"), self._weights("learnt_ahead"), strict=True)
+        weights = [(np.hstack([a.z, b.z]), np.hstack([a.unit, b.unit])) for a, b in pairs]
+        measured = np.mean([unit.any(axis=0) for _, unit in weights], axis=0) > 0.5
+        if not measured.any():
+            reason = (
+                "no learner's value varies apart from the drift, the cues and the previous reward"
+            )
+            return Answer(reason=f"{reason}; vary the rewards")
+        z = [np.hstack([own[:, measured], -own[:, measured]]) for own, _ in weights]
+        unit = [np.tile(own[:, measured], 2) for _, own in weights]
+        totals = np.array([own.sum(axis=0) for own in z])
+        best = int(np.argmax(totals.sum(axis=0)))
+        claim = judge(z, LEVEL, best, searched=True)
+        effect = ratio([x[:, best] for x in z], [x[:, best] for x in unit], claim.scope)
+        name = np.tile(np.tile(self.names, 2)[measured], 2)[best]
+        answer = Answer(effect=effect, claim=claim, against=str(name))
+        if claim.holds:
+            return replace(answer, answer=YES)
+        if is_ambiguous:
+            return replace(answer, reason="only the previous reward is felt")
+        small = judge([_SMALL_CORRELATION * u - x for x, u in zip(z, unit, strict=True)], _AGAINST)
+        if small.holds and claim.p > 0.1:
+            reason = f"no learner's value has a partial correlation with it of {_SMALL_CORRELATION}"
+            return replace(answer, answer=NO, reason=reason, claim=small)
+        return replace(answer, reason=f"a learnt value's weight is too uncertain; {_MORE}")
+
+    def _own_rates(self, rpe: Answer, is_ambiguous: bool) -> dict[Label, float]:
+        """Under an RPE readout; or where its two weights plainly differ, with each free."""
+        if is_ambiguous:  # as a covariate, the previous reward would drag the rate toward 0
+            fit = -self._totals("no_previous")
+        elif self.at_reward and (rpe.effect.high < 0.8 or rpe.effect.low > 1.25):
+            fit = self._totals("error") * -np.sign(rpe.effect.estimate)
+        else:
+            fit = self._totals("rpe")
+        fit = np.maximum(fit, 0) ** 2
+        edges = 1 + np.cumsum([0, *(len(family.settings) for family in self.families)])
+        parts = [slice(start, stop) for start, stop in pairwise(edges)]
+        part = max(parts, key=lambda part: round(fit[:, part].max(axis=1).sum(), 6))
+        if np.isnan(self.rates[part]).any():
+            return {}
+        return {
+            animal.label: _peak(self.rates[part], own)
+            for animal, own in zip(self.animals, fit[:, part], strict=True)
+            if own.any()
+        }
+
+
+def _peak(rates: np.ndarray, fit: np.ndarray) -> float:
+    """The top of a parabola, in the logarithm of the rate, through the best three points."""
+    k = int(np.argmax(fit))
+    if k in (0, len(rates) - 1):
+        return float(rates[k])
+    curvature, slope, _ = np.polyfit(np.log(rates[k - 1 : k + 2]), fit[k - 1 : k + 2], 2)
+    return float(np.exp(-slope / (2 * curvature))) if curvature < 0 else float(rates[k])
