@@ -34,6 +34,8 @@ from .fitting.candidates import Candidate as Candidate
 from .fitting.cross_validation import cross_validate as cross_validate
 from .fitting.fit import Fit as Fit
 from .fitting.fit import fit as fit
+from .fitting.posterior import Posterior as Posterior
+from .fitting.posterior import sample as sample
 from .io.scores import read_scores as read_scores
 from .io.trials import read_trials as read_trials
 from .learners import learner as learner

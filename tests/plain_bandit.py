@@ -2,7 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import expit
+
+import neurorl as nrl
 
 
 def play(rng, shape, alpha, beta, stickiness=0.0, epsilon=0.0, q0=0.0, **columns):
@@ -52,3 +55,28 @@ def laser_study(rng, factor=1.0, stickiness=0.0, lag=0, shape=(12, 1000)):
     everyone = expit(rng.normal(-0.7, 0.3, 10_000))
     effect = np.mean(np.log(factor * (1 - everyone) / (1 - factor * everyone)))
     return play(rng, shape, alpha, beta, sticky, laser=laser), effect
+
+
+def calibration_ranks(rng, n_subjects, model, n_trials=60):
+    """Draw a group from its prior and sample its posterior. Gives the truth's quantiles there.
+
+    `model` is "choices", "signal" (their RPE in noise as well), or "five" (parameters).
+    """
+    links = {"alpha": expit, "beta": np.exp}
+    means = {"alpha": stats.norm(-0.5, 0.7), "beta": stats.norm(1.2, 0.4)}
+    if model == "five":
+        links |= {"stickiness": np.array, "epsilon": expit, "q0": np.array}
+        means |= {"stickiness": stats.norm(0, 0.5), "epsilon": stats.norm(-2.5, 0.7)}
+        means["q0"] = stats.norm(0.3, 0.3)
+    sd, values, truth = stats.halfnorm(0, 0.5), {}, {}
+    for name, prior in means.items():
+        group = prior.rvs(random_state=rng), sd.rvs(random_state=rng)
+        values[name] = links[name](rng.normal(*group, (n_subjects, 1)))
+        truth |= {f"{name}_mean": group[0], f"{name}_sd": group[1], name: values[name][0, 0]}
+    trials = play(rng, (n_subjects, n_trials), **values)
+    options = {"free": list(means), "group_priors": {k: (x, sd) for k, x in means.items()}}
+    if model == "signal":
+        trials["da"] = trials["rpe"] + rng.normal(0, 0.5, len(trials))
+        options |= {"signals": {"da": "outcome"}, "readout": "rpe"}
+    draws = nrl.sample(trials, "sarsa", chains=1, draws=400, thin=1, rng=rng, **options).draws
+    return {name: np.mean(np.atleast_3d(draws[name])[0, :, 0] < x) for name, x in truth.items()}

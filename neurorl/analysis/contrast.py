@@ -15,9 +15,9 @@ from neurorl.engine.links import inverse_link
 from neurorl.engine.model import Model
 from neurorl.fitting.effects import fit_formulas, t_tests, unfixed
 from neurorl.fitting.hierarchy import Hierarchy
+from neurorl.fitting.safeguards import HABITS, habits_of
 from neurorl.fitting.study import Bounds, FitOptions, Study
 
-HABITS = ("bias", "stickiness", "epsilon", "forget", "choice_kernel", "choice_kernel_rate")
 _LEVEL = "level_of_contrast"
 
 
@@ -36,7 +36,7 @@ def contrast(
     sign: str = "positive",
     covariates: Sequence[str] = (),
     scored: str | None = None,
-    carry_over: bool = False,
+    carry_over: bool | None = None,
     n_starts: int | None = None,
     n_jobs: int | None = None,
     rng: Seed = 0,
@@ -87,10 +87,11 @@ def contrast(
     if not (subjects_in >= 2).all():
         raise ValueError(f"Each level of {by!r} needs at least two subjects with data.")
     study.data = replace(study.data, table=table.assign(**{_LEVEL: pd.Categorical(level)}))
-    habits = unfixed(study, rule, own_readout, HABITS)
-    if study.models[rule].given.get("choice_kernel") == 0:
+    model = study.models[rule]
+    habits = unfixed(study, rule, own_readout, habits_of(model.learner, model.parameters))
+    if model.given.get("choice_kernel") == 0:
         habits = [name for name in habits if name != "choice_kernel_rate"]
-    names = list(dict.fromkeys([*study.models[rule].free, *habits]))
+    names = list(dict.fromkeys([*model.free, *habits]))
     if not names:
         raise ValueError("A contrast needs at least one free parameter.")
     # A kernel's rate means nothing without a kernel, so it is fitted but not compared.
@@ -100,7 +101,7 @@ def contrast(
     paired = subjects_in.sum() > table["subject"].nunique()
     shares, rows, gradients, per_t = np.bincount(level) / len(level), [], [], []
     for name in vary:
-        typical, scale, means, weights = _level_means(group, study.models[rule], name, shares)
+        typical, scale, means, weights = _level_means(group, model, name, shares)
         for a, b in combinations(range(len(levels)), 2):
             rows.append((name, scale, levels[a], levels[b], *typical[[a, b]], means[a] - means[b]))
             gradients.append(weights[a] - weights[b])
@@ -132,6 +133,6 @@ def _level_means(
     weights = rows[k] + effects - shares @ effects
     means, (kind, low, high) = weights @ group.posterior.coefficients, group.parameters.links[k]
     typical, slopes = np.transpose([inverse_link(kind, low, high, z) for z in means])
-    if name in HABITS and model.value(name) in (low, high):
+    if name in (*HABITS, "forget") and model.value(name) in (low, high):
         return typical, "linear", typical, slopes[:, None] * weights
     return typical, group.parameters.scales[k], means, weights

@@ -32,8 +32,9 @@ from neurorl.fitting.group import (
     without_spread,
 )
 from neurorl.fitting.likelihood import FitSpec, Likelihood, Problem, log_likelihood
-from neurorl.fitting.optimiser import search
+from neurorl.fitting.optimiser import Estimate, search
 from neurorl.fitting.parameter_map import ParameterMap
+from neurorl.observations.trace import Trace
 
 FEWEST_SUBJECTS = 3
 _FIRST_SD = 1.5  # in usual spreads
@@ -49,6 +50,7 @@ class Hierarchy(NamedTuple):
     parameters: ParameterMap
     converged: bool
     used: np.ndarray  # which subjects could be fitted; the fields below are of those
+    estimates: list[Estimate]  # given the group
     model: GroupModel
     stand_ins: StandIns
     posterior: GroupPosterior
@@ -81,9 +83,23 @@ class Hierarchy(NamedTuple):
         return without_spread(self.model, self.stand_ins, self.posterior)
 
 
+def obstacle_to_hierarchy(spec: FitSpec) -> str:
+    """Why this spec can have no group's distribution, if it cannot."""
+    if not spec.model.learner.smooth:
+        return (
+            "A group's distribution needs each subject's curvature, which the thresholds of "
+            f"{spec.model.learner.name} do not give. Fit each subject alone, and call .intervals()."
+        )
+    if any(isinstance(term, Trace) for term in spec.terms):
+        return "A trace's samples are not independent, so it has no hierarchical fit."
+    return ""
+
+
 def fit_hierarchy(
     spec: FitSpec, subjects: Sequence[Subject], n_jobs: int | None
 ) -> tuple[list[SubjectFit], Hierarchy]:
+    if obstacle := obstacle_to_hierarchy(spec):
+        raise ValueError(obstacle)
     everyone, parameters = group_model(spec, subjects), spec.parameters
     coefficients, sd = everyone.centre, _FIRST_SD * everyone.spread[: len(parameters.names)]
     positions = [np.empty((0, len(sd)))] * len(subjects)
@@ -124,7 +140,8 @@ def fit_hierarchy(
     modes = expect(thorough=True)
     stand_ins, fits = _stand_ins(compress(modes, used), sd), [mode.fit for mode in modes]
     posterior = group_posterior(model, stand_ins, sd)
-    peaks = np.array([fit.estimate.objective for fit in fits])[used]
+    estimates = [fit.estimate for fit in compress(fits, used)]
+    peaks = np.array([estimate.objective for estimate in estimates])
     precisions = stand_ins.information + np.diag(sd**-2.0)
     evidence = peaks - np.log(sd).sum() - 0.5 * np.linalg.slogdet(precisions)[1]
     # A subject's error includes that of the group's distribution, toward which it is shrunk.
@@ -134,7 +151,9 @@ def fit_hierarchy(
         slopes = parameters.linked(estimate.values[None])[1][0] * estimate.jacobian
         estimate = estimate._replace(information=precision * np.outer(slopes, slopes))
         fits[k] = fits[k]._replace(estimate=estimate)
-    return fits, Hierarchy(parameters, converged, used, model, stand_ins, posterior, evidence)
+    return fits, Hierarchy(
+        parameters, converged, used, estimates, model, stand_ins, posterior, evidence
+    )
 
 
 class _Mode(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurorl.data.subjects import Subject
-from neurorl.engine._numba.bundle import call
+from neurorl.engine._numba.bundle import Bundle, call
 from neurorl.engine._numba.compiler import compiled
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
@@ -47,10 +47,13 @@ class Problem(NamedTuple):
 
 
 class Likelihood:
-    """A spec bound to its compiled rule and terms. Threads cannot share one."""
+    """A spec bound to its compiled rule and terms. Threads cannot share one.
 
-    def __init__(self, spec: FitSpec) -> None:
-        self.spec, self.agent = spec, Agent(spec.model, fitting=True)
+    Without the `gradient` it is faster, and only the log-likelihood itself is valid.
+    """
+
+    def __init__(self, spec: FitSpec, gradient: bool = True) -> None:
+        self.spec, self.agent = spec, Agent(spec.model, fitting=True, gradient=gradient)
         self._slots = np.array([self.agent.slots[name] for name in spec.model.free], np.int64)
         self._rule_values = self.agent.floats(self.agent.values)
         n_free, n_rule = len(spec.parameters.names), len(self._slots)
@@ -62,9 +65,10 @@ class Likelihood:
         }
         self._terms, first = [], n_rule
         for term in spec.terms:
-            index = [*range(n_rule), *range(first, first + len(term.parameters))]
+            index = [*range(n_rule * gradient), *range(first, first + len(term.parameters))]
             self._terms.append(CompiledTerm(term, self.agent, index, self._sums))
             first += len(term.parameters)
+        self._snapshots: list[Bundle] = []
         self._keeps_outputs = any(term.reads_outputs for term in spec.terms)
 
     def load(self, subject: Subject) -> Problem:
@@ -83,6 +87,15 @@ class Likelihood:
             n_undefined=np.zeros(1, np.int64),
             **self._sums,
         )
+
+    def load_for_good(self, subject: Subject) -> Bundle:
+        """A `Problem` that stays valid, so that compiled code can go from subject to subject."""
+        problem = self.load(subject)
+        run, terms = self.agent.run.snapshot(), [term.snapshot() for term in self._terms]
+        run.replace(stop=np.array(problem.n_steps))
+        problem.terms[:, 1] = [term.address for term in terms]
+        self._snapshots += [run, *terms]
+        return Bundle(**problem._replace(agent=run.address)._asdict())
 
     def evaluate(
         self, subject: Subject, values: np.ndarray

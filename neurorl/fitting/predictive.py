@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl._checks import Seed
-from neurorl.data.dataset import Dataset
+from neurorl.data.dataset import Dataset, make_dataset
 from neurorl.data.designs import columns_of
 from neurorl.data.order import changes
 from neurorl.data.tables import trial_columns
@@ -15,6 +15,9 @@ from neurorl.engine.model import Model
 from neurorl.engine.rollout import Rollout
 from neurorl.engine.tape import FIRST, FREE, Tape
 from neurorl.tasks.yoked import Yoked
+
+KEYS = ["subject", "measure", "condition"]
+_BINS = 12
 
 
 def can_yoke(data: Dataset) -> bool:
@@ -25,6 +28,11 @@ def play_own_sessions(
     data: Dataset, model: Model, values: Sequence[Mapping[str, float] | None], rng: Seed
 ) -> pd.DataFrame:
     """A synthetic table of trials, in which the model takes each fitted subject's place."""
+    if not (can_yoke(data) and model.learner.has_policy):
+        raise ValueError(
+            "This needs choices, a learner with a policy, and a tabular task with a row for "
+            "each trial. Call simulate(task, learner, params) instead."
+        )
     seeds = np.random.default_rng(rng).integers(2**64, size=(len(values), 2), dtype=np.uint64)
     learner, read = model.learner, data.task.headers_read()
     named = ["subject", "session", "trial", "forced"]
@@ -51,7 +59,18 @@ def play_own_sessions(
     return pd.concat(tables, ignore_index=True)
 
 
-_BINS = 12
+def simulated_behaviour(data: Dataset, model: Model, rows: np.ndarray, rng: Seed) -> pd.DataFrame:
+    """The `behaviour` of one such simulation, from subjects x the model's free parameters."""
+    made = play_own_sessions(data, model, values_by_subject(model, rows), rng)
+    return behaviour(make_dataset(made, data.task))
+
+
+def values_by_subject(model: Model, rows: np.ndarray) -> list[dict[str, float] | None]:
+    """Each subject's parameters by name, or None where its row has a NaN."""
+    return [
+        None if np.isnan(row).any() else model.given | dict(zip(model.free, row, strict=True))
+        for row in rows
+    ]
 
 
 def behaviour(data: Dataset) -> pd.DataFrame:
@@ -84,7 +103,6 @@ def behaviour(data: Dataset) -> pd.DataFrame:
         pd.DataFrame(stays | {"value": at.action == last})[asked],
         pd.DataFrame(curve | {"value": reward})[number < usual_length],
     ]
-    keys = ["subject", "measure", "condition"]
     return pd.concat(
-        [x.groupby(keys)["value"].mean().reset_index() for x in parts], ignore_index=True
+        [x.groupby(KEYS)["value"].mean().reset_index() for x in parts], ignore_index=True
     )

@@ -119,6 +119,11 @@ class CompiledTerm:
         self._bundle.replace(outputs=outputs)
         return self._kernel.address, self._bundle.address
 
+    def snapshot(self) -> Bundle:
+        """The data of the subject that was loaded last."""
+        assert self._bundle is not None
+        return self._bundle.snapshot()
+
 
 def _compile(term: Term, schema: Schema) -> Kernel:
     loglik = hook_of(term, "loglik")

@@ -1,0 +1,1 @@
+"""The hierarchical posterior by Markov chain Monte Carlo, behind `sample`."""
