@@ -2,16 +2,21 @@
 
 import csv
 import io
+import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import pandas as pd
 
+from neurorl._checks import listing
 from neurorl.io.cells import EMPTY, NUMBER
 from neurorl.io.names import Wanted, fold
-from neurorl.io.understood import say
+from neurorl.io.understood import say, warn
 
 _SEPARATORS = ",;\t|"
+_TOTAL = r"((grand )?total|sum|mean|average|avg|median|sd|std|stdev|sem):?"
 _LINES_SEARCHED, _LONGEST_LINE = 60, 100_000
 # Earlier parsers can be off in the last digit, unless asked.
 _EXACT = "round_trip" if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else None
@@ -55,7 +60,7 @@ def read_delimited(text: str, wanted: Wanted) -> tuple[pd.DataFrame, str]:
     if _has_row_names(lines[above:], separator):
         say("The first cell of each row has no header, and is taken as R's row name.")
         header = ["", *header]
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+    with _explaining(len(header)):
         table = pd.read_csv(
             io.BytesIO(text.encode()),
             sep=r"\s+" if separator == " " else separator,
@@ -76,7 +81,34 @@ def read_delimited(text: str, wanted: Wanted) -> tuple[pd.DataFrame, str]:
         raise ValueError(_too_wide(beyond.index[beyond.ne("")][0], len(header)))
     if separator == " ":
         _require_whole_rows(table, text)
-    return table.set_axis(header, axis=1), separator
+    return _without_totals(table).set_axis(header, axis=1), separator
+
+
+def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet's last rows may sum up the others, and are no trials or runs."""
+    if table.empty or table.iloc[:, 0].dtype.kind != "O":
+        return table
+    labels = table.iloc[:, 0].tail(_LINES_SEARCHED).dropna().astype("str").str.strip()
+    is_total = labels.str.fullmatch(_TOTAL, case=False) & ~labels.duplicated(keep=False)
+    footer = labels[is_total[::-1].cummin()[::-1]]
+    if footer.empty or len(footer) == len(labels):
+        return table
+    warn(f"The last rows sum up the others, and are left out: {listing(map(repr, footer))}.")
+    return table.drop(footer.index)
+
+
+@contextmanager
+def _explaining(n_names: int) -> Iterator[None]:
+    """Give the parser's two complaints their causes. Mixed columns are ours to sort out."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            yield
+    except pd.errors.ParserError as error:
+        if wide := re.search(r"fields in line (\d+)", str(error)):
+            raise ValueError(_too_wide(int(wide[1]), n_names)) from error
+        raise ValueError(
+            f"A quotation mark is never closed, or the file is cut short ({str(error).strip()})."
+        ) from error
 
 
 def _has_row_names(lines: list[str], separator: str) -> bool:

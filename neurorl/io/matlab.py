@@ -110,10 +110,11 @@ def _is_single(field: Any) -> bool:
 
 
 def _merit(struct: Struct, wanted: Wanted) -> tuple[int, int]:
-    """The essential fields; or failing those, the known ones."""
-    names = [name for name, x in struct.items() if not isinstance(x, dict | list)]
-    n_essential = sum(map(wanted.is_essential, names))
-    return n_essential, 0 if n_essential else sum(map(wanted.knows, names))
+    """The essential fields; or failing those, the known ones and whether any is an array."""
+    fields = {name: x for name, x in struct.items() if not isinstance(x, dict | list)}
+    if n_essential := sum(map(wanted.is_essential, fields)):
+        return n_essential, 0
+    return 0, sum(map(wanted.knows, fields)) + any(map(np.ndim, fields.values()))
 
 
 def _table(struct: Struct, wanted: Wanted) -> pd.DataFrame:

@@ -25,10 +25,8 @@ class _Session(NamedTuple):
 
 
 def is_medpc(text: str) -> bool:
-    opening = text[:5000]
-    return all(
-        re.search(rf"^{x}:", opening, re.MULTILINE) for x in ("Start Date", "Subject", "Box")
-    )
+    keys = {line.partition(":")[0].strip() for line in text[:5000].splitlines()}
+    return {"Start Date", "Subject", "Box"} <= keys
 
 
 def _sessions(text: str) -> list[_Session]:

@@ -114,23 +114,23 @@ def events_of(nwb: Any) -> dict[str, np.ndarray]:
         if thing is nwb.trials or thing is nwb.invalid_times:
             continue
         if isinstance(thing, pynwb.epoch.TimeIntervals):
-            found[thing] = thing["start_time"].data, None
+            found[thing.object_id] = thing["start_time"].data, None
         elif kind == "EventsTable":
             names = [x for x in ("event_type", "label") if x in thing.colnames]
-            found[thing] = thing["timestamp"].data, thing[names[0]][:] if names else None
+            found[thing.object_id] = thing["timestamp"].data, thing[names[0]][:] if names else None
         elif kind == "AnnotationSeries":
-            found[thing] = thing.get_timestamps(), thing.data[:]
+            found[thing.object_id] = thing.get_timestamps(), thing.data[:]
         elif kind == "LabeledEvents":
-            found[thing] = thing.timestamps, np.asarray(thing.labels)[thing.data[:]]
+            found[thing.object_id] = thing.timestamps, np.asarray(thing.labels)[thing.data[:]]
         elif kind == "IntervalSeries":  # positive at each start, negative at each end
-            found[thing] = np.asarray(thing.get_timestamps())[thing.data[:] > 0], None
+            found[thing.object_id] = np.asarray(thing.get_timestamps())[thing.data[:] > 0], None
         elif kind == "Events":
-            found[thing] = thing.timestamps, None
+            found[thing.object_id] = thing.timestamps, None
         elif is_event_series(thing):
-            found[thing] = thing.get_timestamps(), None
+            found[thing.object_id] = thing.get_timestamps(), None
     events = {}
-    for name, thing in unique_names(list(found)).items():
-        times, kinds = found[thing]
+    for name, thing in unique_names([nwb.objects[key] for key in found]).items():
+        times, kinds = found[thing.object_id]
         require_memory(BYTES_PER_CELL * len(times), len(times))
         times = np.asarray(times[:], float)
         if kinds is None:

@@ -1,24 +1,31 @@
 """pyControl's logs: `.tsv` from version 2, and `.txt` before it."""
 
-import csv
-import io
 import json
 import re
 from typing import Any
 
 import pandas as pd
 
+from neurorl.data.columns import numbers_of
+from neurorl.io.cells import tidy
+from neurorl.io.delimited import find_header, opening_lines, read_delimited
 from neurorl.io.files import parsing
+from neurorl.io.names import Wanted, fold
 from neurorl.io.understood import say, warn
 
 VARIABLES = "variables"  # the kind of event at which the task printed its variables
-_HEADER = re.compile(r'\s*"?time"?([\t,;])"?type"?\1"?subtype"?\1"?content\b', re.IGNORECASE)
-_OLD_CODES = re.compile(r"^S \{.*\}\s+E \{", re.MULTILINE)
+_OLD_CODES = re.compile(r"(?<![^\r\n])S \{[^{}]*\}\s+E \{")
 _COLUMNS = ["time", "type", "subtype", "content"]
+_WANTED = Wanted({}, _COLUMNS, labels=_COLUMNS[1:])
 
 
 def is_pycontrol(text: str) -> bool:
-    return bool(_HEADER.match(text) or _OLD_CODES.search(text[:20_000]))
+    header = find_header(opening_lines(text), _WANTED)[2]
+    return set(_COLUMNS) <= set(map(fold, header)) or _is_old(text)
+
+
+def _is_old(text: str) -> bool:
+    return bool(_OLD_CODES.search(text[:20_000]))
 
 
 def read_pycontrol_events(text: str) -> pd.DataFrame:
@@ -27,12 +34,15 @@ def read_pycontrol_events(text: str) -> pd.DataFrame:
     A call of `print_variables` is an event too, with a column for each variable.
     """
     with parsing("a pyControl log"):
-        rows = _rows(text) if _HEADER.match(text) else _old_rows(text)
-        log = pd.DataFrame.from_dict(rows, orient="index", columns=_COLUMNS)
+        if _is_old(text):
+            log = pd.DataFrame.from_dict(_old_rows(text), orient="index", columns=_COLUMNS)
+        else:
+            log = read_delimited(text, _WANTED)[0].rename(columns=fold)[_COLUMNS].dropna(how="all")
+            log = log.assign(**{x: log[x].str.strip() for x in _COLUMNS[1:]})
         is_printed = (log["type"] == "variable") & (log["subtype"] == "print")
         printed = {k: json.loads(x) for k, x in log["content"][is_printed].items()}
         variables = pd.DataFrame.from_dict(printed, orient="index").map(_single)
-        log = log.assign(time=log["time"].astype(float), event=log["content"])
+    log = log.assign(time=numbers_of(tidy(log["time"], False, True)), event=log["content"])
     log.loc[is_printed, "event"] = VARIABLES
     for line, error in log["content"][log["type"] == "error"].head(1).items():
         warn(f"The pyControl log reports an error in line {line}: {error}")
@@ -57,18 +67,6 @@ def read_pycontrol_trials(text: str) -> pd.DataFrame:
 
 def _single(value: Any) -> Any:
     return str(value) if isinstance(value, list | dict) else value
-
-
-def _rows(text: str) -> dict[int, list[str]]:
-    separator = _HEADER.findall(text[:200])[0]
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator)
-    rows = {}
-    for row in (row for row in reader if "".join(row).strip()):
-        if len(row) < len(_COLUMNS):
-            raise ValueError(f"line {reader.line_num} has {len(row)} cells")
-        rows[reader.line_num] = [row[0].replace(",", "."), *map(str.strip, row[1:4])]
-    del rows[min(rows)]  # the header
-    return rows
 
 
 def _old_rows(text: str) -> dict[int, list[Any]]:

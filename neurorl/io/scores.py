@@ -30,6 +30,7 @@ from neurorl.io.understood import lead, say
 
 _LABELS = ("algorithm", "model", "task", "target", "run", "subject")
 _KNOWN = (*_LABELS, "score", "step", "n", "r2")
+_MONITORED = ("r", "l", "t")  # an episode's return, length and time
 _FROM_NAMES = ("algorithm", "task", "run")
 _TRAINERS_FILES = ("evaluations.npz", "monitor.csv")  # sought in a folder, in this order
 _GYM_TASK = re.compile(r"[A-Za-z][A-Za-z0-9]*-v\d+")
@@ -128,6 +129,7 @@ def _read(path: Path, columns: Columns) -> dict[str, pd.DataFrame]:
     lines = opening_lines(text)
     if lines[0].lstrip('"').startswith("#{"):  # a monitor's header, whose words are no columns
         text = "#\n" + text[len(lines[0].rstrip("\n")) :].removeprefix("\r").removeprefix("\n")
+        wanted = Wanted(columns, (*_KNOWN, *_MONITORED), _LABELS)
     if any(x.endswith(f" - {columns.get('score')}") for x in find_header(lines, wanted)[2]):
         wanted = Wanted({k: x for k, x in columns.items() if k != "score"}, _KNOWN, _LABELS)
     return {"": text_table(text, path, wanted)}
@@ -159,7 +161,7 @@ def _as_rows(table: pd.DataFrame, columns: Columns, is_alone: bool) -> pd.DataFr
     numbers = [x for x in table.select_dtypes("number") if not wanted.knows(x) and x != "column 1"]
     if is_alone and len(numbers) > 1 and not {"algorithm", "model"} & set(table):
         texts = [x for x in table if not (x in numbers or wanted.knows(x) or x == "column 1")]
-        if not texts and not any(is_usual(x, ".*(loss|time|rate|length|mean)") for x in numbers):
+        if not texts and not any(is_usual(x, "l|.*(loss|time|rate|length|mean)") for x in numbers):
             return trainers.from_wide(table, numbers)
     raise ValueError(
         f"{source_of(table)}There is no column 'score'; the columns are {listing(table, 30)}. Say "

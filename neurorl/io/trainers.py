@@ -17,7 +17,7 @@ from neurorl.evaluation.table import from_arrays
 from neurorl.io.files import parsing, require_memory, unzipped_size
 from neurorl.io.names import Wanted
 from neurorl.io.nested import json_table, unnested
-from neurorl.io.understood import say
+from neurorl.io.understood import say, warn
 
 LABEL, KEY = "label (of the run)", "key"
 _WANDB = re.compile(r"(.+) - (.+?)(__MIN|__MAX)?")
@@ -106,6 +106,10 @@ def from_wandb(table: pd.DataFrame, metric: str | None) -> pd.DataFrame:
             )
         part = pd.DataFrame({"step": steps, "score": table[name], LABEL: label})
         parts.append(part[table[name].notna()])
+        if parts[-1].empty:
+            warn(f"Column {name!r} is empty, so that run is left out.")
+    if not any(map(len, parts)):
+        raise ValueError(f"{source_of(table)}Every column of {metric} is empty. Export it again.")
     say(f"The score is {metric}, with a column for each run.")
     return pd.concat(parts)
 
@@ -123,7 +127,7 @@ def from_wide(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
             len(table) if "step" in table else len(np.trim_zeros(table[name].notna().values, "b"))
         )
         if n_rows < len(table):
-            say(f"Column {name!r} ends {len(table) - n_rows:,} rows early, and has fewer runs.")
+            warn(f"Column {name!r} ends {len(table) - n_rows:,} rows early, so it has fewer runs.")
         parts.append(keys.assign(**{kind: name}, score=table[name])[:n_rows])
     return pd.concat(parts)
 

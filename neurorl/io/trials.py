@@ -172,7 +172,9 @@ def _with_second_stage(trials: pd.DataFrame) -> pd.DataFrame:
         return trials
     made = second.notna()
     if "state2" in trials and trials["state2"][made].nunique() == 2:
-        pairs = [sorted_labels(x) for _, x in second[made].groupby(trials["state2"][made].array)]
+        pairs = [
+            sorted_labels(x) for _, x in second[made].groupby(trials["state2"][made].to_numpy())
+        ]
         if sum(map(len, pairs)) > len(labels) or max(map(len, pairs)) > 2:
             return trials  # an option in both states: the third label is something else
         state2 = trials["state2"]
@@ -299,6 +301,11 @@ def _what_parts_are(tables: list[pd.DataFrame], sheets: list[str], wanted: Wante
         if in_one_file and all(re.fullmatch(pattern, x, re.IGNORECASE) for x in sheets)
     ]
     if "subject" in tables[0]:
+        if in_one_file and "session" in tables[0] and _repeats(tables, *LABELS):
+            raise ValueError(
+                f"{sources.pop()}: {listing(sheets)} have the same sessions, so one may be a copy. "
+                "Keep each session in one sheet or struct."
+            )
         if in_one_file and not (named or "session" in tables[0]) and _repeats(tables, "subject"):
             raise ValueError(
                 f"{sources.pop()}: {listing(sheets)} have the same subjects, so they could be "
@@ -323,6 +330,6 @@ def _what_parts_are(tables: list[pd.DataFrame], sheets: list[str], wanted: Wante
     )
 
 
-def _repeats(tables: list[pd.DataFrame], name: str) -> bool:
-    labels = [label for table in tables for label in table[name].unique()]
-    return len(set(labels)) < len(labels)
+def _repeats(tables: list[pd.DataFrame], *names: str) -> bool:
+    """Whether several tables have the same labels in these columns."""
+    return bool(pd.concat(x[list(names)].drop_duplicates() for x in tables).duplicated().any())

@@ -12,7 +12,7 @@ from neurorl._checks import listing, require_known
 from neurorl._display import as_html
 from neurorl.recordings import clock
 from neurorl.recordings.bleaching import TRENDS
-from neurorl.recordings.motion import clipped, fit_motion, without_artefacts
+from neurorl.recordings.motion import bridged, fit_motion, without_artefacts
 from neurorl.recordings.sources import Source, is_spikes, read_signal, samples_of
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def preprocess(
         time, values, dropped = without_artefacts(name, *samples_of(source, name))
         notes += dropped + _inspect(name, values)
         values = _filtered(time, values, low_pass)
-        channels[name] = time, values, find_trend(time, clipped(values))
+        channels[name] = time, values, find_trend(time, bridged(time, values))
 
     time, raw, trend = channels["signal"]
     columns, slope, r2 = {"raw": raw, "bleaching": trend}, np.nan, np.nan

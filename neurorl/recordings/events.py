@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl._checks import as_names, listing, require_known, rows_of, source_of
-from neurorl.data.columns import require_column, require_filled
+from neurorl.data.columns import numbers_of, require_column, require_filled
 from neurorl.io import medpc, nwb, pycontrol
 from neurorl.io.expressions import selected
 from neurorl.io.files import naming, read_text, require_file
@@ -164,6 +164,8 @@ def _from_nwb(path: Source, columns: Columns, wanted: dict[str, str]) -> pd.Data
 def _lines(table: pd.DataFrame, wanted: dict[str, str]) -> dict[str, str]:
     """The TTL lines that are the events, by our name for each."""
     if "time" not in table:
+        if any(x in table and len(table) > 2 and pulses.is_line(table[x]) for x in wanted.values()):
+            named_column(table, "time", "read_events")
         return {}
     if not wanted:
         return {name: name for name in pulses.lines_of(table)}
@@ -171,7 +173,8 @@ def _lines(table: pd.DataFrame, wanted: dict[str, str]) -> dict[str, str]:
 
 
 def _rising_edges(table: pd.DataFrame, lines: dict[str, str]) -> pd.DataFrame:
-    edges = {name: pulses.rising_edges(table["time"], table[x]) for name, x in lines.items()}
+    time = pd.Series(numbers_of(table["time"]), table.index)
+    edges = {name: pulses.rising_edges(time, table[x]) for name, x in lines.items()}
     counts = listing(f"{lines[name]} ({len(times):,})" for name, times in edges.items())
     say(f"The events are the rising edges of {counts}.")
     return _long(edges)

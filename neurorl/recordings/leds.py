@@ -11,8 +11,8 @@ from neurorl.io.names import is_usual
 from neurorl.io.understood import say
 
 _BITS = {415: 1, 470: 2, 560: 4}  # of Neurophotometrics' `LedState`; higher ones are digital lines
-_REGION = re.compile(r"Region\d+[GR]|[GR]\d+")
-_RED = re.compile(r"Region\d+R|R\d+")
+_REGION = re.compile(r"Region\d+[GR]|[GR]\d+", re.IGNORECASE)
+_RED = re.compile(r"Region\d+R|R\d+", re.IGNORECASE)
 _CHANNEL = re.compile(r"(.+):(\d{3})")
 _LONGEST_ISOSBESTIC, _LONGEST_BLUE = 440, 520  # nm
 _N_FRAMES, _N_CHUNKS, _FASTEST = 60, 100, 500  # searched for an alternation, up to so many Hz

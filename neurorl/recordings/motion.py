@@ -46,13 +46,15 @@ def without_artefacts(
     return time[kept], values[kept], notes
 
 
-def clipped(values: np.ndarray) -> np.ndarray:
-    """Held to three times the usual range, so that no artefact bends a curve fitted to them."""
+def bridged(time: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """With a line across whatever is far outside the usual range, so that it bends no curve."""
     low, high = usual_range(values)
-    low, high = low - (high - low), high + (high - low)
-    if low == high or (values.min() >= low and values.max() <= high):
+    is_far = (values < low - (high - low)) | (values > high + (high - low))
+    if low == high or not is_far.any():
         return values
-    return values.clip(low, high)
+    values = values.copy()
+    values[is_far] = np.interp(time[is_far], time[~is_far], values[~is_far])
+    return values
 
 
 class Motion(NamedTuple):

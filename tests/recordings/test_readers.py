@@ -182,3 +182,83 @@ def test_pynapple_objects_are_read_as_they_are():
     assert_allclose(responses(group, cues, baseline=None)["da_event"], 15)
     with pytest.raises(ValueError, match="no data from 10 to 11 s"):
         responses(group, [9.5])
+
+
+def test_with_three_leds_the_third_channel_is_the_control(tmp_path):
+    path = write_ppd(tmp_path / "a.ppd", [20, 40, 60] * 2, mode="3EX_2EM_pulsed", version="1.0")
+    assert_allclose(read_signal(path), [[0, 5, 15], [0.05, 5, 15]])
+    with pytest.raises(ValueError, match=r"mode '4 colour time div.' is not one of"):
+        read_signal(write_ppd(path, [1] * 8, mode="4 colour time div.", version=0.3))
+
+
+def test_lost_chunks_of_a_ppd_are_gaps_and_clipping_is_noted(tmp_path):
+    words = np.random.default_rng(0).integers(2000, 3000, (400, 2, 2)) * [2, 0] + [1, 20]
+    words[100:110], words[200:203, 0, 0] = 0, 65535
+    path = write_ppd(tmp_path / "a.ppd", words, mode="2EX_1EM_pulsed", version="1.1")
+    cleaned = nrl.recordings.preprocess(path)
+    assert_allclose(cleaned.gaps, [[4.95, 5.5]])
+    assert "signal is at the photodetector's ceiling in 0.75%" in cleaned.notes[0]
+    with pytest.raises(ValueError, match="no events"):  # the line never fell
+        read_events(path)
+
+
+def with_series(path, names, more=lambda nwb, pynwb: None):
+    def fill(nwb, pynwb):
+        for k, name in enumerate(names):
+            series = pynwb.TimeSeries(name=name, data=TIME + k, unit="V", rate=20.0)
+            nwb.add_acquisition(series)
+        more(nwb, pynwb)
+
+    return write_nwb(path / "a.nwb", fill)
+
+
+@pytest.mark.parametrize(
+    ("names", "role"),
+    [(["running_speed"], "signal"), (["signal", "laser_control_voltage"], "control")],
+)
+def test_a_doubtful_nwb_series_is_never_taken(tmp_path, names, role):
+    with pytest.raises(ValueError, match=f"which series is the {role}.*{names[-1]}"):
+        read_signal(with_series(tmp_path, names))
+
+
+def test_nwbs_invalid_times_are_gaps_and_the_series_are_named(tmp_path):
+    path = with_series(
+        tmp_path, ["dLight", "iso"], lambda nwb, _: nwb.add_invalid_time_interval(5.0, 6.0)
+    )
+    found = read_signal(path)
+    assert len(found) == 379 and not found["time"].between(5, 6).any()
+    assert found.attrs["channels"] == {"signal": "dLight", "control": "iso"}
+
+
+def test_equal_names_in_two_nwb_modules_stay_apart(tmp_path):
+    def more(nwb, pynwb):
+        for level, name in enumerate(["left", "right"]):
+            series = pynwb.TimeSeries(name="dff", data=TIME * 0 + level, unit="V", rate=20.0)
+            inner = pynwb.behavior.BehavioralTimeSeries(series, name="traces")
+            nwb.create_processing_module(name, name).add(inner)
+
+    with pytest.raises(ValueError, match="left/traces/dff and right/traces/dff"):
+        read_signal(path := with_series(tmp_path, [], more))
+    assert set(read_signal(path, {"signal": "right/traces/dff"})["signal"]) == {1}
+
+
+@pytest.mark.parametrize("has_trials", [False, True])
+def test_nwb_events_outside_the_trials_table_or_ragged(tmp_path, has_trials):
+    def more(nwb, pynwb):
+        tones = pynwb.TimeSeries(name="tone", data=[1, 1], unit="n", timestamps=[2.0, 12.0])
+        nwb.create_processing_module("behavior", "").add(pynwb.behavior.BehavioralEvents(tones))
+        nwb.create_time_intervals("water").add_row(start_time=13.0, stop_time=13.5)
+        if has_trials:
+            nwb.add_trial_column("lick_times", "", index=True)
+            nwb.add_trial(start_time=1.0, stop_time=9.0, lick_times=[3.0, 3.2])
+            nwb.add_trial(start_time=11.0, stop_time=19.0, lick_times=[])
+
+    path = with_series(tmp_path, [], more)
+    events = read_events(path, ["tone", "water"]).dropna(subset="time")
+    assert events[["time", "event"]].to_numpy().tolist() == [
+        [2, "tone"],
+        [12, "tone"],
+        [13, "water"],
+    ]
+    if has_trials:
+        assert_allclose(read_events(path).query("event == 'lick'")["time"], [3, np.nan])
