@@ -10,18 +10,19 @@ import numpy as np
 import pandas as pd
 
 from neurorl import tasks
-from neurorl._checks import Label, Seed, as_names, counted, require_known
+from neurorl._checks import Label, Seed, counted, require_known
 from neurorl._display import Displayable, as_html
 from neurorl.analysis.comparison import Comparison, compare
 from neurorl.analysis.conclusion import YES, Conclusion, as_table
 from neurorl.analysis.questions import conclude_signals
-from neurorl.analysis.ranking import Standings, with_best
+from neurorl.analysis.ranking import Standings, conclude_from_scores, with_best
 from neurorl.analysis.sharing import Sharing, sharing_between
-from neurorl.fitting.cross_validation import comparing, score_study
+from neurorl.fitting.cross_validation import comparing, score_all
 from neurorl.fitting.fit import Fit, fit_learner
 from neurorl.fitting.parameter_map import Distribution
 from neurorl.fitting.safeguards import HABITS
 from neurorl.fitting.study import READOUTS, Bounds, FitOptions, Learners, Study
+from neurorl.fitting.trace_scores import TraceScores
 from neurorl.observations.choices import CHOICES
 
 if TYPE_CHECKING:
@@ -163,12 +164,12 @@ def analyse(
     sign: str = "positive",
     covariates: Sequence[str] = (),
     drift: str = "auto",
-    scale: str = "residual",
+    scale: str = "auto",
     previous_reward: bool = True,
     habits: bool = True,
     regularise: bool = True,
     scored: str | None = None,
-    carry_over: bool = False,
+    carry_over: bool | None = None,
     n_starts: int | None = None,
     n_jobs: int | None = None,
     rng: Seed = 0,
@@ -186,7 +187,7 @@ def analyse(
     learners : list or dict, optional
         Several learners, or `{name: learner}`. An option that names a parameter applies to the
         learners that have it. By default sarsa, q_learning and actor_critic; or on a task without
-        choices, td.
+        choices, td. On `events` and `graded` they are the theories made for those.
     readout : str or list
         Each learner is fitted to the signals with each of these.
     habits : bool
@@ -216,16 +217,18 @@ def analyse(
     options = FitOptions.among(locals())
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         study = comparing(trials, learners, options)
-        scores = score_study(study, readout)
-    readouts = as_names(readout) if study.signals else []
+        scores, traces = score_all(study, readout)
+    pairs = study.with_readouts(readout) if study.is_recorded else []
     of_choices = [fit_learner(study, name) for name in study.choosers()]
-    with_signals = [fit_learner(study, name, x) for name in study.models for x in readouts]
+    with_signals = [fit_learner(study, name, x) for name, x in pairs]
     comparison = compare(scores, nonfinite="drop", rng=rng)
     asked = conclude_signals(study, {fit.learner: fit.values() for fit in of_choices})
     fits = {fit.name: fit for fit in [*of_choices, *with_signals]}
     answers: dict[Label, Conclusion] = {}
-    for target in (x for x in [*study.signals, CHOICES] if x in comparison.answers):
-        if target in asked:
+    for target in (x for x in [*study.signals, *study.traces, CHOICES] if x in comparison.answers):
+        if traces and target in study.traces:
+            answers[target] = _of_trace(traces, target)
+        elif target in asked:
             standings = Standings(comparison.scores.table, target, asked[target].left_out)
             answers[target] = with_best(asked[target], standings)
         else:
@@ -233,6 +236,14 @@ def analyse(
     warned = [str(x.message) for x in caught or () if x.category is UserWarning]
     comparison = replace(comparison, answers=answers)
     return Analysis(study, fits, scores, comparison, list(dict.fromkeys(warned)))
+
+
+def _of_trace(scores: TraceScores, target: Label) -> Conclusion:
+    """Learning must show beyond each event's mean time course. The ranking may use that too."""
+    learning = conclude_from_scores(scores.beyond_shape, target)
+    ranked = with_best(learning, Standings(scores.plain, target, learning.left_out))
+    # A trace's baseline is the mean responses, which are listed by that name.
+    return replace(ranked, best=tuple(name for name in ranked.best if name != "baseline"))
 
 
 def _with_rates(conclusion: Conclusion, fits: dict[str, Fit]) -> Conclusion:

@@ -11,14 +11,17 @@ import pandas as pd
 from neurorl import tasks
 from neurorl._checks import Seed, as_names, parallel_map, require_count, require_known
 from neurorl._display import Displayable
+from neurorl.analysis.ranking import Standings
 from neurorl.data.dataset import make_dataset
+from neurorl.data.event_stream import ALL, TimedTask
 from neurorl.data.order import changes
 from neurorl.engine import Learner, Parameter, Task
 from neurorl.engine.model import parameters_on
-from neurorl.fitting.cross_validation import cross_validate
+from neurorl.fitting.cross_validation import cross_validate, usual_learners
 from neurorl.fitting.fit import fit, model_name
-from neurorl.fitting.study import LEARNERS, Learners, named_learners
-from neurorl.simulation.record import record
+from neurorl.fitting.study import Learners, named_learners
+from neurorl.simulation.record import readout_of, record, with_noise
+from neurorl.simulation.replay import replay
 from neurorl.simulation.simulate import simulate
 
 
@@ -33,6 +36,9 @@ class Recovery(Displayable):
     confusion : DataFrame
         A row gives the share of one learner's data sets in which each learner ranked first. Ties
         share the place.
+    separation : DataFrame
+        For each true learner, the share of data sets in which the verdict's test would list it
+        `among_best`, and `alone` there. This says whether the design can separate the learners.
 
     Examples
     --------
@@ -41,6 +47,7 @@ class Recovery(Displayable):
 
     parameters: pd.DataFrame
     confusion: pd.DataFrame
+    separation: pd.DataFrame
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -71,7 +78,10 @@ class Recovery(Displayable):
         return np.array(panels)
 
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
-        return "Recovery from synthetic data", [self.summary, self.confusion.reset_index()]
+        return "Recovery from synthetic data", [
+            self.summary,
+            self.confusion.join(self.separation).reset_index(),
+        ]
 
 
 def _summarise(rows: pd.DataFrame) -> pd.Series:
@@ -89,6 +99,7 @@ def _summarise(rows: pd.DataFrame) -> pd.Series:
 
 MAX_DATASETS = 100_000
 _TIED = 1e-6
+_SEPARATION = ["among_best", "alone"]
 
 
 @dataclass(frozen=True)
@@ -100,19 +111,37 @@ class _RecoveryDesign:
     free: list[str]
     snr: float | None
     readout: str
+    schedule: pd.DataFrame | None  # a lab's own timed events, which no learner can change
 
     def synthesise(self, name: str, rng: np.random.Generator) -> tuple[pd.DataFrame, ...]:
         (n_subjects, n_sessions), longest = self.counts.shape, self.counts.max()
         truth = {k: _draw(x, n_subjects, rng) for k, x in self.ranges[name].items()}
+        if self.schedule is not None:
+            return self._on_schedule(name, truth, rng)
         sizes = {"n_subjects": n_subjects, "n_sessions": n_sessions, "n_trials": longest}
         sim = simulate(self.task, self.learners[name], truth, **sizes, rng=rng)
-        trials = sim.trials if self.snr is None else record(sim, self.readout, self.snr, rng=rng)
+        trials, events = sim.trials, [ALL] if isinstance(self.task, TimedTask) else None
+        if self.snr is not None:
+            trials = record(sim, self.readout, self.snr, events=events, rng=rng)
         limit = self.counts[trials["subject"] - 1, trials["session"] - 1]
         return sim.params, trials[trials["trial"] <= limit]
 
+    def _on_schedule(
+        self, name: str, truth: dict[str, Any], rng: np.random.Generator
+    ) -> tuple[pd.DataFrame, ...]:
+        assert self.schedule is not None and self.snr is not None
+        steps = replay(self.schedule, self.learners[name], truth, task=self.task).dropna(
+            subset="event"
+        )
+        outputs = {str(name): x.to_numpy() for name, x in steps.loc[:, "prediction":].items()}
+        clean = readout_of(outputs, self.readout)
+        subject, labels = pd.factorize(steps["subject"])
+        signal = {f"da_{ALL}": with_noise(clean, subject, self.snr, rng)}
+        return pd.DataFrame({"subject": labels, **truth}), self.schedule.assign(**signal)
+
     def run(self, name: str, number: int, seed: int) -> tuple[pd.DataFrame, pd.Series]:
         truth, trials = self.synthesise(name, np.random.default_rng(seed))
-        signals = {f"da_{x}": x for x in self.task.events if f"da_{x}" in trials.columns}
+        signals = {f"da_{x}": x for x in [*self.task.events, ALL] if f"da_{x}" in trials.columns}
         options: dict[str, Any] = {"task": self.task, "signals": signals, "readout": self.readout}
         own = [k for k in self.free if k in parameters_on(self.learners[name], self.task)]
         result = fit(trials, self.learners[name], free=own, **options, n_jobs=1)
@@ -124,12 +153,19 @@ class _RecoveryDesign:
             for k in result.free
         )
         if len(self.learners) == 1:
-            return estimates, pd.Series({name: 1.0})
+            return estimates, pd.Series({name: 1.0, **dict.fromkeys(_SEPARATION, 1.0)})
         scores = cross_validate(trials, self.learners, free=self.free, **options, n_jobs=1)
         totals = scores.groupby(["model", "target"])["score"].mean().groupby("model").sum()
         totals = totals[[model_name(x, self.readout if signals else None) for x in self.learners]]
         first = (totals > totals.max() - _TIED).set_axis(list(self.learners))
-        return estimates, first / first.sum()
+        best = []  # on each target, the learners that the verdict could not tell from the leader
+        for target in scores["target"].unique():
+            standings = Standings(scores, target)
+            unbeaten = standings.unbeaten(list(standings.models.values()))
+            best.append({x for x, model in standings.models.items() if model in unbeaten})
+        on_all = set.intersection(*best)
+        separation = pd.Series([name in on_all, on_all == {name}], _SEPARATION, float)
+        return estimates, pd.concat([first / first.sum(), separation])
 
 
 def _run_batch(
@@ -148,9 +184,17 @@ def _usual_range(parameter: Parameter) -> tuple[float, float]:
     low, high, default = parameter.low, parameter.high, parameter.default
     if low < 0:
         return max(low, -1), min(high, 1)
-    if np.isinf(parameter.valid[1]) and not isinstance(default, str) and default > 0:
-        return default / 2, default * 2
+    on_log_scale = np.isinf(parameter.valid[1]) or parameter.knee == low
+    if on_log_scale and not isinstance(default, str) and default > 0:
+        return max(default / 2, low), min(default * 2, high)
     return low + 0.1 * (high - low), low + 0.6 * (high - low)
+
+
+def _own_schedule(events: pd.DataFrame, task: Task, n_subjects: int) -> pd.DataFrame:
+    """In order. A schedule without subjects is given to each of them."""
+    if "subject" not in events.columns:
+        events = pd.concat([events.assign(subject=k + 1) for k in range(n_subjects)])
+    return make_dataset(events, task).table.dropna(subset="event").reset_index(drop=True)
 
 
 def _own_counts(trials: pd.DataFrame, task: Task) -> np.ndarray:
@@ -163,7 +207,7 @@ def _own_counts(trials: pd.DataFrame, task: Task) -> np.ndarray:
 
 def recover(
     task: tasks.TaskLike = "bandit",
-    learners: Learners = LEARNERS,
+    learners: Learners | None = None,
     params: Mapping[str, Any] | None = None,
     *,
     trials: pd.DataFrame | None = None,
@@ -183,15 +227,16 @@ def recover(
     ----------
     task : str or Task
         A name such as "bandit", a subclass of `Task`, or an object from `task`.
-    learners : list or dict
+    learners : list or dict, optional
         Several learners, or `{name: learner}`. An option that names a parameter applies to the
-        learners that have it.
+        learners that have it. By default, those of `analyse`.
     params : dict, optional
         By name, a number, a tuple (low, high) to draw from uniformly, or a scipy.stats
         distribution; or such a dictionary for each learner. A free parameter left out is drawn from
         a typical range.
     trials : DataFrame, optional
-        Your own table, whose subjects, sessions and completed trials replace the three counts.
+        Your own table, whose subjects, sessions and completed trials replace the three counts. A
+        table of timed events is the schedule itself; without `subject`, each gets all of it.
     n_subjects : int
         How many synthetic subjects.
     n_sessions : int
@@ -220,7 +265,11 @@ def recover(
     --------
     >>> recovery = nrl.recover("bandit", "sarsa", n_subjects=4, n_datasets=1)
     """
-    world, rules, params = tasks.task(task), named_learners(learners), params or {}
+    world, rules, params = (
+        tasks.task(task),
+        named_learners(learners or usual_learners(task)),
+        params or {},
+    )
     owned = {name: parameters_on(rule, world) for name, rule in rules.items()}
     for key in params:
         require_known(
@@ -232,12 +281,18 @@ def recover(
         | dict(params.get(name, {}))
         for name, known in owned.items()
     }
-    if trials is None:
+    schedule = None
+    if isinstance(world, TimedTask) and snr is None:
+        raise ValueError("Timed events have no choices, so give the signal's snr, such as snr=1.")
+    if isinstance(world, TimedTask) and trials is not None:
+        schedule = _own_schedule(trials, world, require_count("n_subjects", n_subjects))
+        counts = np.ones((schedule["subject"].nunique(), 1), int)
+    elif trials is None:
         shape = require_count("n_subjects", n_subjects), require_count("n_sessions", n_sessions)
         counts = np.full(shape, require_count("n_trials", n_trials))
     else:
         counts = _own_counts(trials, world)
-    study = _RecoveryDesign(world, rules, ranges, counts, as_names(free), snr, readout)
+    study = _RecoveryDesign(world, rules, ranges, counts, as_names(free), snr, readout, schedule)
     seeds = np.random.default_rng(rng).integers(
         2**63, size=require_count("n_datasets", n_datasets, most=MAX_DATASETS)
     )
@@ -245,4 +300,5 @@ def recover(
     results = parallel_map(partial(_run_batch, study), jobs, n_jobs, "Recovering")
     true = pd.Index([job[0] for job in jobs], name="true")
     confusion = pd.DataFrame([x[1] for x in results], true).groupby("true", sort=False).mean()
-    return Recovery(pd.concat([x[0] for x in results], ignore_index=True), confusion)
+    estimates = pd.concat([x[0] for x in results], ignore_index=True)
+    return Recovery(estimates, confusion.drop(columns=_SEPARATION), confusion[_SEPARATION])

@@ -9,6 +9,7 @@ import numpy as np
 from neurorl._checks import source_of
 from neurorl.data.columns import numbers_of, require_column, require_filled
 from neurorl.data.dataset import Dataset
+from neurorl.data.event_stream import TimedTask
 from neurorl.data.order import changes
 from neurorl.engine.tape import Tape
 
@@ -106,6 +107,10 @@ def _observations(
         values = require_column(table, name, "Name a column of the table.").iloc[at]
         require_filled(values, f"A covariate is needed wherever {column!r} has a value.")
         further.append(numbers_of(values))
+    if isinstance(data.task, TimedTask) and len(kinds := np.unique(tape.event[steps])) > 1:
+        # Kinds of event share the rule's gain, but not their means or their slopes on the interval.
+        is_kind = tape.event[steps] == kinds[1:, None]
+        further += [*is_kind, *(is_kind * table["log_interval"].to_numpy()[at])]
     return Observations(
         step=steps,
         response=response[at],

@@ -129,6 +129,7 @@ class Learner:
     policy: str = "softmax"
     has_likelihood: bool = True  # False where choices are a step function of the parameters
     smooth: bool = True  # False where thresholds make a gradient mislead; a fit then uses none
+    readouts: Sequence[str] = ()  # that a comparison tries by default, in place of the usual three
     parameters: dict[str, Parameter] = {}
     inputs: Sequence[str] = ()
     settings: dict[str, Any] = {}

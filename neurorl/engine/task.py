@@ -98,6 +98,7 @@ class Task:
     columns: Mapping[str, Column] = {}
     max_steps: int = 1  # a longer trial is truncated
     row_per_step: bool = False  # whether the trials table has a row for each step of a trial
+    learners: Sequence[str] = ()  # that a comparison tries by default, in place of the usual ones
     carries_over: bool = False  # whether learning lasts from session to session, unless told
     covariates: Sequence[str] = ()  # columns from `prepare` that every model of a signal has
     n_features: int = 0  # 0 on a tabular task

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl import tasks
-from neurorl._checks import Seed, as_names, listing, parallel_map, require_count
+from neurorl._checks import Seed, listing, parallel_map, require_count
 from neurorl.data.order import changes
 from neurorl.data.subjects import Subject
 from neurorl.engine.catalogue import named_subclasses
@@ -27,6 +27,7 @@ from neurorl.fitting.candidates import (
 from neurorl.fitting.fit import model_name
 from neurorl.fitting.parameter_map import Distribution
 from neurorl.fitting.study import LEARNERS, READOUTS, Bounds, FitOptions, Learners, Study
+from neurorl.fitting.trace_scores import TraceScores, score_traces
 from neurorl.observations.choices import CHOICES
 from neurorl.observations.confounds import MOST_INDICATORS, cell_codes
 from neurorl.observations.segments import segments_for
@@ -54,12 +55,12 @@ def cross_validate(
     sign: str = "positive",
     covariates: Sequence[str] = (),
     drift: str = "auto",
-    scale: str = "residual",
+    scale: str = "auto",
     previous_reward: bool = True,
     habits: bool = True,
     regularise: bool = True,
     scored: str | None = None,
-    carry_over: bool = False,
+    carry_over: bool | None = None,
     n_starts: int | None = None,
     n_jobs: int | None = None,
     rng: Seed = 0,
@@ -76,7 +77,7 @@ def cross_validate(
     learners : list or dict, optional
         Several learners, or `{name: learner}`. An option that names a parameter applies to the
         learners that have it. By default sarsa, q_learning and actor_critic; or on a task without
-        choices, td.
+        choices, td. On `events` and `graded` they are the theories made for those.
     readout : str or list
         Each learner is scored on the signals with each of these.
     rivals : list
@@ -109,7 +110,7 @@ def cross_validate(
     ['sarsa', 'ceiling', 'habits', 'state', 'win_stay']
     """
     study = comparing(trials, learners, FitOptions.among(locals()))
-    return score_study(study, readout, rivals, n_folds)
+    return score_all(study, readout, rivals, n_folds)[0]
 
 
 def comparing(trials: pd.DataFrame, learners: Learners | None, options: FitOptions) -> Study:
@@ -118,7 +119,22 @@ def comparing(trials: pd.DataFrame, learners: Learners | None, options: FitOptio
 
 
 def usual_learners(task: tasks.TaskLike) -> Sequence[str]:
-    return LEARNERS if tasks.task(task).n_actions > 1 else ["td"]
+    world = tasks.task(task)
+    return world.learners or (LEARNERS if world.n_actions > 1 else ["td"])
+
+
+def score_all(
+    study: Study,
+    readouts: str | Sequence[str],
+    rivals: Sequence[type[Candidate]] = (),
+    n_folds: int = 5,
+) -> tuple[pd.DataFrame, TraceScores | None]:
+    """The scores on every target; and those of any whole traces again, in both their forms."""
+    if not study.traces:
+        return score_study(study, readouts, rivals, n_folds), None
+    traces = score_traces(study, readouts, require_count("n_folds", n_folds, 2, MOST_FOLD_COLUMNS))
+    others = [score_study(study, readouts, rivals, n_folds)] if study.signals else []
+    return pd.concat([*others, traces.plain], ignore_index=True), traces
 
 
 def score_study(
@@ -129,16 +145,12 @@ def score_study(
 ) -> pd.DataFrame:
     """Every learner with every readout, beside the rivals."""
     signals, choosers = list(study.signals), study.choosers()
-    readouts = as_names(readouts) if signals else []
-    if signals and not readouts:
-        raise ValueError("Name at least one readout.")
     candidates: list[Candidate] = [
         LearnerCandidate(name, name, study.spec(name), [CHOICES]) for name in choosers
     ]
     candidates += [
         LearnerCandidate(model_name(name, readout), name, study.spec(name, readout), signals)
-        for name in study.models
-        for readout in readouts
+        for name, readout in (study.with_readouts(readouts) if signals else ())
     ]
     targets = {CHOICES: [CHOICES] if choosers else [], "signals": signals}
     for kind in [*named_subclasses(rivals_package.__name__, Candidate), *rivals]:

@@ -56,7 +56,7 @@ def fit(
     sign: str = "positive",
     covariates: Sequence[str] = (),
     drift: str = "auto",
-    scale: str = "residual",
+    scale: str = "auto",
     previous_reward: bool = True,
     scored: str | None = None,
     carry_over: bool | None = None,
@@ -107,7 +107,8 @@ def fit(
         each session's mean. "shared" is one offset and one polynomial for all of an animal's
         sessions, and "none" one offset. "auto" is "shared" with `carry_over`, and else "session".
     scale : str
-        Each session is divided by its "residual" SD, by its "total" SD, or by "none".
+        Each session is divided by its "residual" SD, by its "total" SD, or by "none". By default
+        it is the first; but on the task `events`, one animal has one gain, so the last.
     previous_reward : bool
         Regress the previous trial's reward out of the signals, since a response can spill over.
     scored : str, optional

@@ -15,6 +15,7 @@ from neurorl.data.designs import Vary, check_vary, make_design
 from neurorl.data.subjects import Nuisance, split_subjects
 from neurorl.engine import Learner, Parameter, Task
 from neurorl.engine.learner import pass_on_cautions
+from neurorl.engine.memory import Layout
 from neurorl.engine.model import Model, check_value, parameters_on
 from neurorl.fitting.likelihood import FitSpec
 from neurorl.fitting.optimiser import most_starts
@@ -22,9 +23,10 @@ from neurorl.fitting.parameter_map import Distribution, ParameterMap
 from neurorl.fitting.safeguards import HABITS, habits_of, reward_unit, starts_under, weak_prior
 from neurorl.learners import LearnerLike, learner
 from neurorl.observations.choices import CHOICES, Choices
+from neurorl.observations.readouts import BASIC
 from neurorl.observations.signal import Signal
 from neurorl.observations.term import Term, term_of
-from neurorl.observations.trace import TRACE, Trace, recording_of
+from neurorl.observations.trace import SPLIT, TRACE, Trace, recording_of
 
 LEARNERS = ("sarsa", "q_learning", "actor_critic")
 READOUTS = ("rpe", "value", "mixture")
@@ -51,7 +53,7 @@ class FitOptions:
     sign: str = "positive"
     covariates: Sequence[str] = ()
     drift: str = "auto"
-    scale: str = "residual"
+    scale: str = "auto"
     previous_reward: bool = True
     habits: bool = False  # whether every learner's are fitted
     regularise: bool = False  # whether parameters without a prior get a weak one
@@ -84,6 +86,9 @@ class Study:
         task = tasks.task(options.task)
         if options.carry_over is None:
             options = replace(options, carry_over=task.carries_over)
+        if options.scale == "auto":
+            # Timed events are learnt over days, so a session's spread is itself evidence.
+            options = replace(options, scale="none" if task.carries_over else "residual")
         self.options, named = options, _check_signals(options)
         self.signals = {column: event for column, event in named.items() if event != TRACE}
         self.traces = [column for column in named if column not in self.signals]
@@ -103,10 +108,10 @@ class Study:
         self.models = {}
         vary = check_vary(options.vary)
         for name, rule in rules.items():
+            pass_on_cautions(rule, data.task, data.tapes())
             self.models[name] = _with_formulas(
                 _model(rule, data.task, self._shares[name]), data.table, vary
             )
-            pass_on_cautions(rule, data.task, data.tapes())
 
     def chooses(self, name: str) -> bool:
         """Whether there are choices that this learner can explain."""
@@ -114,7 +119,30 @@ class Study:
 
     def choosers(self) -> list[str]:
         """The learners that are fitted to the choices alone. Without signals, all must be."""
-        return [name for name in self.models if self.chooses(name) or not self.signals]
+        return [name for name in self.models if self.chooses(name) or not self.is_recorded]
+
+    @property
+    def is_recorded(self) -> bool:
+        return bool(self.signals or self.traces)
+
+    def with_readouts(self, readouts: str | Sequence[str]) -> list[tuple[str, str]]:
+        """Each learner with each of these readouts that it has; or by default, with its own."""
+        if not (names := as_names(readouts)):
+            raise ValueError("Name at least one readout.")
+        pairs, anyones = [], [*BASIC, SPLIT] if self.traces else list(BASIC)
+        usual = list(anyones)
+        for name, model in self.models.items():
+            extras = Layout(
+                model.learner, model.task, dict.fromkeys(model.parameters, 0), np.dtype(float)
+            ).extras
+            wanted = (readouts is READOUTS and model.learner.readouts) or names
+            pairs += [(name, x) for x in wanted if x in (*usual, "prediction", *extras)]
+            anyones += ["prediction", *extras]
+        for readout in names:
+            require_known("readout", readout, dict.fromkeys(anyones))
+        if without := [name for name in self.models if name not in dict(pairs)]:
+            raise ValueError(f"{listing(without)} has no readout {listing(names)}. Add 'rpe'.")
+        return pairs
 
     def spec(self, name: str, readout: str | None = None, fit_to: str | None = None) -> FitSpec:
         """For one learner. Without a readout, the signals play no part."""

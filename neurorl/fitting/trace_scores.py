@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,69 +15,84 @@ from neurorl.fitting.optimiser import maximise
 from neurorl.fitting.study import Study
 from neurorl.observations.trace import Trace
 
-_KEYS = ["model", "subject", "target", "learner", "readout"]
+MEAN_RESPONSES = "mean responses"  # the model without a learner
+Key = tuple[str, str, str]  # learner, readout and column
 
 
-def scores_by_part(study: Study, readouts: Sequence[str], n_folds: int = 5) -> pd.DataFrame:
-    """A row for each model, subject, trace and held-out `part`, which is a session or a stretch.
+class TraceScores(NamedTuple):
+    """Two tables like `cross_validate`'s. An observation is an event, and never a sample.
 
-    `score` is the log-likelihood of a whitened sample above the baseline's. `rss` and `null_rss`
-    are the two models' residual sums of squares, over `n` samples.
+    A learner can beat `plain`'s baseline by the mean shape of its response alone, such as a dip
+    where reward is due. In `beyond_shape` both have a free mean time course for each kind of event,
+    so only change from event to event counts.
     """
+
+    plain: pd.DataFrame
+    beyond_shape: pd.DataFrame
+
+
+def score_traces(study: Study, readouts: str | Sequence[str], n_folds: int = 5) -> TraceScores:
+    """Whole sessions are held out; or with fewer than five, stretches of them."""
     specs = {
         (name, readout, column): study.trace_spec(name, readout, column)
-        for name in study.models
-        for readout in readouts
         for column in study.traces
+        for name, readout in study.with_readouts(readouts)
     }
     jobs = [(subject, key) for key in specs for subject in study.subjects]
     work = partial(_score_batch, specs, n_folds)
-    parts = parallel_map(work, jobs, study.options.n_jobs, "Cross-validating traces")
-    rows = [row for part in parts for row in part]
-    if not rows:
+    scored = parallel_map(work, jobs, study.options.n_jobs, "Cross-validating traces")
+    pairs = [pair for pair in scored if pair]
+    if not pairs:
         raise ValueError("No subject has enough of a trace to hold some of it out.")
-    return pd.DataFrame(rows, columns=[*_KEYS, "part", "score", "n", "rss", "null_rss"])
+    return TraceScores._make(
+        _with_baseline(pd.DataFrame(rows)) for rows in zip(*pairs, strict=True)
+    )
 
 
-def scores_by_subject(by_part: pd.DataFrame) -> pd.DataFrame:
-    """As `cross_validate` gives them."""
-    sums = by_part.assign(score=by_part["score"] * by_part["n"]).groupby(_KEYS, sort=False)
-    table = sums[["score", "n", "rss", "null_rss"]].agg(lambda x: x.to_numpy().sum()).reset_index()
-    table = table.assign(score=table["score"] / table["n"], r2=1 - table["rss"] / table["null_rss"])
-    return table[["model", "subject", "target", "score", "n", "r2", "learner", "readout"]]
+def _with_baseline(scores: pd.DataFrame) -> pd.DataFrame:
+    baseline = scores.drop_duplicates(["subject", "target"])
+    gains = {x: 0 * baseline[x] for x in scores if x in ("score", "r2") or "fold_" in str(x)}
+    baseline = baseline.assign(model=MEAN_RESPONSES, learner=None, readout=None, **gains)
+    return pd.concat([scores, baseline], ignore_index=True)
 
 
 def _score_batch(
-    specs: Mapping[tuple[str, str, str], FitSpec],
-    n_folds: int,
-    jobs: Sequence[tuple[Subject, tuple[str, str, str]]],
-) -> list[list[tuple]]:
-    results = []
-    for subject, (name, readout, column) in jobs:
-        labels = model_name(name, readout), subject.label, column, name, readout
-        scored = _score_subject(Likelihood(specs[name, readout, column]), subject, n_folds)
-        results.append([(*labels, *numbers) for numbers in scored])
-    return results
+    specs: Mapping[Key, FitSpec], n_folds: int, jobs: Sequence[tuple[Subject, Key]]
+) -> list[list[dict]]:
+    return [_score_subject(specs[key], key, subject, n_folds) for subject, key in jobs]
 
 
-def _score_subject(likelihood: Likelihood, subject: Subject, n_folds: int) -> list[tuple]:
-    (term,) = likelihood.spec.terms
+def _score_subject(spec: FitSpec, key: Key, subject: Subject, n_folds: int) -> list[dict]:
+    """A row of each table, or none."""
+    (term,), (learner, readout, column), likelihood = spec.terms, key, Likelihood(spec)
     assert isinstance(term, Trace)
-    recording, rows = term.recording(subject), []
-    if recording is None:
+    if (recording := term.recording(subject)) is None or np.ptp(recording.part) == 0:
         return []
     fold, sizes = recording.part % n_folds, np.diff(recording.edges) - 1
-    for held in np.unique(fold) if np.ptp(fold) else ():
-        training = np.zeros(subject.tape.n_steps, bool)
-        training[recording.block_step[fold != held]] = True
+    # Folds x (plain, beyond the shape) x (with the rule, without it)
+    loglik, rss = np.full((2, n_folds, 2, 2), np.nan)
+    for held in np.unique(fold):
+        training, seen = np.zeros(subject.tape.n_steps, bool), fold != held
+        training[recording.block_step[seen]] = True
         likelihood.replay(subject, maximise(likelihood, subject.only(training)).values)
         products = term.products(subject, likelihood.agent)
-        seen = products[fold != held].sum(axis=0)
-        weights = np.array([term.solve(seen), term.solve(seen, with_rule=False)])
-        rss = np.einsum("mi,bij,mj->bm", weights, products, weights)  # blocks x the two models
-        variances = rss[fold != held].sum(axis=0) / sizes[fold != held].sum()
-        for part in np.unique(recording.part[fold == held]):
-            n, own = sizes[recording.part == part].sum(), rss[recording.part == part].sum(axis=0)
-            with_rule, without = -0.5 * (np.log(variances) + own / n / variances)
-            rows.append((part, with_rule - without, n, *own))
+        train, test = products[seen].sum(axis=0), products[~seen].sum(axis=0)
+        for shape, without_rule in np.ndindex(2, 2):
+            weights = term.solve(train, rule=not without_rule, shape=bool(shape))
+            variance, missed = (
+                weights @ train @ weights / sizes[seen].sum(),
+                weights @ test @ weights,
+            )
+            rss[held, shape, without_rule] = missed
+            loglik[held, shape, without_rule] = -0.5 * (
+                sizes[~seen].sum() * np.log(variance) + missed / variance
+            )
+    used, rows = np.unique(fold), []
+    n_events = max(round(recording.events_a_sample * len(recording.seen)), 1)
+    for shape in (0, 1):
+        gains, sums = loglik[:, shape, 0] - loglik[:, shape, 1], rss[used, shape].sum(axis=0)
+        row = {"model": model_name(learner, readout), "subject": subject.label, "target": column}
+        row |= {"score": gains[used].sum() / n_events, "n": n_events, "r2": 1 - sums[0] / sums[1]}
+        row |= {"learner": learner, "readout": readout}
+        rows.append(row | {f"fold_{k + 1}": gain for k, gain in enumerate(gains)})
     return rows

@@ -16,6 +16,7 @@ class ActionError(Learner):
     """
 
     name = "action_error"
+    readouts = ("rpe", "action_error")
     parameters = {
         "alpha_h": Parameter(0.01, knee=0.001),
         "beta_h": Parameter(0.0, -10.0, 10.0, limits=(-inf, inf)),

@@ -44,6 +44,7 @@ class ANCCR(TimedLearner):
 
     name = "anccr"
     smooth = False
+    readouts = ("rpe",)
     inputs = ["time", "reward_interval", "is_clamped", "clamped_to"]
     parameters = {
         "timescale": Parameter(60.0, 2.0, 5000.0, knee=2.0, limits=(1e-3, math.inf)),

@@ -22,6 +22,7 @@ from neurorl.engine import (
     value,
 )
 from neurorl.engine.learner import StepWithInputs
+from neurorl.engine.tape import Tape
 
 LEFT, RIGHT = 0, 1
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(16)
@@ -75,6 +76,10 @@ class Confidence(Learner):
         "boundary": Array(),
         "confidence": Array(emit=True),
     }
+
+    def cautions(self, task: Task, tape: Tape | None) -> list[str]:
+        _strongest(task)
+        return []
 
     @staticmethod
     def start(p: Params, m: Memory) -> None:

@@ -15,6 +15,7 @@ class RewardRate(TimedLearner):
     """
 
     name = "reward_rate"
+    readouts = ("rpe", "reward_rate")
     inputs = ["time"]
     parameters = {"tau": Parameter(100.0, 10.0, 2000.0, knee=10.0, limits=(1e-3, math.inf))}
     arrays = {"reward_rate": Array(emit=True), "time": Array(dtype=float)}

@@ -28,6 +28,7 @@ class Salience(ActionValueLearner):
     """
 
     name = "salience"
+    readouts = ("rpe", "surprise", "intensity", "novelty")
     parameters = {"exposures": Parameter(20.0, 1.0, 200.0, free=False, knee=1.0)}
     arrays = {
         **QLearning.arrays,

@@ -16,9 +16,20 @@ def _value_at(m: Memory, channel: int, when: int) -> Number:
     for kind in range(m.age.shape[1]):
         age = m.age[when, kind]
         if age < n_ages:
-            for i in range(n):
-                value += m.x[age, i] * m.w[channel, kind * n + i]
+            value += _dot(m.x[age], m.w[channel][kind * n :])
     return value
+
+
+@unchecked
+def _dot(x: np.ndarray, w: np.ndarray) -> Number:
+    """In two running sums, so that each addition need not wait for the last."""
+    even, odd = 0.0, 0.0
+    for i in range(len(x) // 2):
+        even += x[2 * i] * w[2 * i]
+        odd += x[2 * i + 1] * w[2 * i + 1]
+    if len(x) % 2:
+        even += x[-1] * w[len(x) - 1]
+    return even + odd
 
 
 @unchecked
@@ -27,8 +38,9 @@ def _add_features(m: Memory, table: np.ndarray, channel: int, amount: Number) ->
     for kind in range(m.age.shape[1]):
         age = m.age[BEFORE, kind]
         if age < n_ages:
+            x, own = m.x[age], table[channel][kind * n :]
             for i in range(n):
-                table[channel, kind * n + i] += amount * m.x[age, i]
+                own[i] += amount * x[i]
 
 
 class Microstimuli(TimedTD):

@@ -4,6 +4,7 @@ import math
 
 from neurorl.data.event_stream import TimedTask
 from neurorl.engine import Array, Learner, Number, Parameter, Params, Task
+from neurorl.engine.tape import Tape
 
 REFERENCE_INTERVAL = 60.0  # seconds between rewards at which `spacing` changes nothing
 SPACING = Parameter(0.0, 0.0, 1.5, free=False)
@@ -31,6 +32,10 @@ TICK = Array(start=_tick, dtype=float)
 
 class TimedLearner(Learner):
     """The base of rules that read the time of each event."""
+
+    def cautions(self, task: Task, tape: Tape | None) -> list[str]:
+        timed(task)
+        return []
 
     def all_parameters(self) -> dict[str, Parameter]:
         """Only those declared: a discount for each step, `gamma`, has no meaning here."""

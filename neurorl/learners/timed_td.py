@@ -49,6 +49,7 @@ class TimedTD(TimedLearner):
     """
 
     inputs = ["time", "reward_interval", "context_number"]
+    readouts = ("rpe", "mixture")
     n_channels = 1
 
     def __init__(self, **settings: Any) -> None:

@@ -123,6 +123,8 @@ class Signal(Term):
             dof += stop - start - d.n_terms[segment]
         if dof <= y:
             return 0.0
+        if not sizes[:n_own].sum() < math.inf:  # the rule has diverged
+            return -math.inf
         weights = solve_normal_equations(products, sizes, d.signed)[1]
         for segment in range(len(d.start)):
             start, n, column = d.start[segment], d.length[segment], d.column[segment]

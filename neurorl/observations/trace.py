@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from neurorl._checks import require_known, rows_of
 from neurorl.data.columns import numbers_of, require_column, require_filled
@@ -42,6 +43,7 @@ SPLIT = "bursts_and_dips"  # a readout with one gain for positive errors and one
 BLOCK = 120.0  # seconds that share an offset: far longer than a trial, so that a ramp is not drift
 FEWEST_SESSIONS, N_PARTS = 5, 10  # with fewer sessions, about so many stretches are held out
 FEWEST_SAMPLES = 50
+TAIL = 4.0  # seconds of a mean time course, beyond the longest delay
 ORDER = 2  # of the autoregression
 
 
@@ -55,6 +57,7 @@ class Recording(NamedTuple):
     pulses: Pulses  # of those steps
     seen: np.ndarray  # the points with a sample, and with the samples before it that whiten it
     rows: np.ndarray  # the baseline's regressors and then the signal, whitened, at those points
+    shape: np.ndarray  # what those leave of the signal's mean time course after each kind of event
     edges: np.ndarray  # of the blocks, among those points
     block_step: np.ndarray  # the step of each block's first sample
     part: np.ndarray  # of each block: its session, or the stretch of one, that is held out together
@@ -132,15 +135,21 @@ def recording_of(
     block = np.cumsum(changes(np.concatenate(parts), np.concatenate([x.block for x in binned])))
     usable = np.flatnonzero(seen[ORDER:] - seen[:-ORDER] == ORDER) + ORDER
     autoregression, whitened = _whitened(np.hstack(nuisance), block, usable)
-    firsts = np.flatnonzero(changes(block[usable]))
+    firsts, steps_in_order = np.flatnonzero(changes(block[usable])), np.concatenate(steps)
+    onsets, at_event = np.concatenate([first for first, _ in pulses]), is_event[steps_in_order]
+    n_lags = math.ceil((task.tick * np.nonzero(task.delays)[1].max(initial=0) + TAIL) / step)
+    shape = _mean_shape(
+        whitened, seen[usable], onsets[at_event], kind[steps_in_order][at_event], n_lags
+    )
     return Recording(
         kinetics,
         autoregression,
         int(offsets[-1]),
-        np.concatenate(steps),
+        steps_in_order,
         Pulses(*map(np.concatenate, zip(*pulses, strict=True)), kept),  # type: ignore[call-arg]
         seen[usable],
         whitened,
+        without_drift(shape[None], block[usable])[0],
         np.append(firsts, len(usable)),
         np.concatenate(samples)[usable[firsts]],
         np.concatenate(parts)[usable[firsts]],
@@ -175,11 +184,27 @@ def _baseline_sizes(
     return np.column_stack([is_kind, by_interval, events["reward"], *fading])
 
 
+def _residuals(rows: np.ndarray) -> np.ndarray:
+    """Of the last row, regressed on the others."""
+    return rows[-1] - np.linalg.lstsq(rows[:-1] @ rows[:-1].T, rows[:-1] @ rows[-1])[0] @ rows[:-1]
+
+
+def _mean_shape(
+    rows: np.ndarray, seen: np.ndarray, onsets: np.ndarray, kinds: np.ndarray, n_lags: int
+) -> np.ndarray:
+    """The baseline's residuals as fitted by a free kernel for each kind of event, with a ridge."""
+    points = (onsets[:, None] + np.arange(n_lags)).ravel()
+    lags = (n_lags * kinds.astype(int)[:, None] + np.arange(n_lags)).ravel()
+    size = max(seen[-1], points.max(initial=0)) + 1, lags.max(initial=0) + 1
+    design = sparse.csr_array((np.ones(len(points)), (points, lags)), size)[seen]
+    products = (design.T @ design).toarray() + np.eye(size[1])
+    return design @ np.linalg.solve(products, design.T @ _residuals(rows))
+
+
 def _whitened(rows: np.ndarray, block: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, ...]:
     """An autoregression of the baseline's residuals, and the rows filtered by it."""
     level = without_drift(rows, block)
-    weights = np.linalg.lstsq(level[:-1] @ level[:-1].T, level[:-1] @ level[-1])[0]
-    residuals = level[-1] - weights @ level[:-1]
+    residuals = _residuals(level)
     earlier = np.array([residuals[usable - lag] for lag in range(1, ORDER + 1)])
     autoregression = np.linalg.lstsq(earlier @ earlier.T, earlier @ residuals[usable])[0]
     filtered = rows[:, usable]
@@ -243,8 +268,8 @@ class Trace(Term):
         }
 
     def products(self, subject: Subject, agent: Agent) -> np.ndarray:
-        """For each block, the cross-products of the readout at the agent's last run, the baseline's
-        regressors and the signal, in that order."""
+        """For each block, the cross-products of the readout at the agent's last run, the mean
+        shape, the baseline's regressors and the signal, in that order."""
         recording, (readout, side) = self.recording(subject) or _NO_RECORDING, self._readout(agent)
         used = np.flatnonzero(readout.any(axis=0))  # an unused extra may hold NaN
         outputs = agent.floats(agent.run["outputs"])[used[:, None], recording.steps, 0]
@@ -259,25 +284,26 @@ class Trace(Term):
         )
         for row, pulses in zip(own, sizes, strict=True):
             _regressor(row, grid, *recording.pulses, pulses, *filtering)
-        rows = np.vstack([own, recording.rows])
+        rows = np.vstack([own, recording.shape, recording.rows])
         return np.array([rows[:, a:b] @ rows[:, a:b].T for a, b in pairwise(recording.edges)])
 
-    def solve(self, products: np.ndarray, with_rule: bool = True) -> np.ndarray:
-        """The regressors' weights, and -1 for the signal, from summed cross-products."""
+    def solve(self, products: np.ndarray, rule: bool = True, shape: bool = False) -> np.ndarray:
+        """From summed `products`, the weights of the baseline's regressors, with or without the
+        rule's and the mean shape's; and -1 for the signal."""
         n_own = 2 if self.readout in (SPLIT, "mixture") else 1
-        first = 0 if with_rule else n_own
-        own = np.ascontiguousarray(products[first:, first:])
-        signed = with_rule and self.sign == "positive" and n_own == 1
-        return np.concatenate(
-            [np.zeros(first), _solve(own, own.diagonal().copy(), signed)[1], [-1]]
-        )
+        used = np.ones(len(products), bool)
+        used[:n_own], used[n_own] = rule, shape
+        own, weights = products[np.ix_(used, used)], np.zeros(len(products))
+        signed = rule and self.sign == "positive" and n_own == 1
+        weights[used] = [*_solve(own, own.diagonal().copy(), signed)[1], -1]
+        return weights
 
     def weights(self, subject: Subject, agent: Agent) -> SignalWeights:
         """At the agent's last run. `r2` is of the whitened samples, beyond the baseline."""
         if self.recording(subject) is None:
             return SignalWeights()
         products, readout = self.products(subject, agent).sum(axis=0), self._readout(agent)[0]
-        with_rule, without = self.solve(products), self.solve(products, with_rule=False)
+        with_rule, without = self.solve(products), self.solve(products, rule=False)
         r2 = 1 - (with_rule @ products @ with_rule) / (without @ products @ without)
         own, n = with_rule[: len(readout)], self.n_observations(subject)
         if self.readout == SPLIT or not readout[:, :2].any():  # a gain, of the bursts if split
@@ -399,6 +425,7 @@ _NO_RECORDING = Recording(
     Pulses(_NONE, np.zeros((0, 3)), np.zeros(2)),
     _NONE,
     np.zeros((1, 0)),
+    np.zeros(0),
     np.zeros(1, np.int64),
     _NONE,
     _NONE,

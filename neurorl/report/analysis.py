@@ -29,7 +29,7 @@ def write_analysis(result: Analysis, folder: Path, synthetic: str = "") -> None:
     """`synthetic` says how the data were made, if they were."""
     tables = {"conclusions": result.conclusions.map(_as_cell)}
     tables |= {"parameters": result.parameters, "scores": result.scores}
-    tables |= {"signals": result.signals} if result.study.signals else {}
+    tables |= {"signals": result.signals} if result.study.is_recorded else {}
     for name, table in (tables | result.comparison.tables()).items():
         write_csv(table, folder / f"{name}.csv")
     write_csv(_steps(result), folder / "steps.csv")

@@ -12,6 +12,7 @@ from neurorl.io.spreadsheet import write_csv
 from neurorl.plots.recordings import plot_quality
 from neurorl.recordings.alignment import align
 from neurorl.recordings.cleaning import Cleaned
+from neurorl.recordings.event_table import RESPONSE, with_trace
 from neurorl.recordings.stream import Stream
 
 
@@ -19,7 +20,22 @@ class Extracted(NamedTuple):
     """One region's recording, and what `responses` gave for it."""
 
     recording: Cleaned | pd.DataFrame
-    trials: pd.DataFrame
+    trials: pd.DataFrame  # or the events, from `event_responses`
+
+    @property
+    def is_timed(self) -> bool:
+        return "event" in self.trials.columns
+
+    def columns(self) -> list[str]:
+        """Those of the responses."""
+        return [RESPONSE] if self.is_timed else [f"da_{x}" for x in self.trials.attrs["windows"]]
+
+    def at(self, kind: str) -> tuple[pd.Series, pd.Series]:
+        """The times of one kind of event, and the responses to it."""
+        if self.is_timed:
+            own = self.trials[self.trials["event"] == kind]
+            return own["time"], own[RESPONSE]
+        return self.trials[f"{kind}_time"], self.trials[f"da_{kind}"]
 
 
 def _suffix(region: str) -> str:
@@ -31,31 +47,41 @@ def write_extraction(regions: dict[str, Extracted], folder: Path) -> None:
     first = next(iter(regions.values()))
     windows = first.trials.attrs["windows"]
     span = min(-1.0, np.min(list(windows.values()))), max(3.0, np.max(list(windows.values())))
-    table, arrays, step = first.trials.drop(columns=[f"da_{x}" for x in windows]), {}, None
-    for region, (recording, trials) in regions.items():
-        stream, traces = Stream(recording), {}
+    table, arrays, step = first.trials.drop(columns=first.columns()), {}, None
+    for region, own in regions.items():
+        for name in own.columns():
+            table[name + _suffix(region)] = own.trials[name]
+        stream, traces = Stream(own.recording), {}
         step = step or stream.step  # so that the regions share one `time`
         for kind in windows:
-            traces[kind] = align(
-                stream, trials[f"{kind}_time"], span, step=step, skip_incomplete=True
-            )
-            name = f"da_{kind}{_suffix(region)}"
-            table[name], arrays[name] = trials[f"da_{kind}"], traces[kind].to_numpy()
+            traces[kind] = align(stream, own.at(kind)[0], span, step=step, skip_incomplete=True)
+            arrays[f"da_{kind}{_suffix(region)}"] = traces[kind].to_numpy()
             arrays["time"] = traces[kind].columns.to_numpy()
-        figure = plot_quality(recording, traces, figure=Figure())
+        figure = plot_quality(own.recording, traces, figure=Figure())
         figure.savefig(folder / f"quality{_suffix(region)}.png", dpi=120)
     write_csv(table, folder / "trials.csv")
     np.savez(folder / "traces.npz", **arrays)
 
 
+def write_trace(regions: dict[str, Extracted], events: pd.DataFrame, folder: Path) -> None:
+    """`trace.csv`: the events, and the samples of each region in `dff` or `dff_REGION`."""
+    tables = [
+        with_trace(x.recording, events, column=f"dff{_suffix(k)}") for k, x in regions.items()
+    ]
+    table = tables[0]
+    for other, region in zip(tables[1:], list(regions)[1:], strict=True):
+        samples = other[other["event"].isna()].set_index("time")[name := f"dff{_suffix(region)}"]
+        table[name] = table["time"].map(samples).where(table["event"].isna())
+    write_csv(table, folder / "trace.csv")
+
+
 def describe_input(regions: dict[str, Extracted]) -> list[str]:
     """The trials and their events, and then each region's channels."""
-    trials = next(iter(regions.values())).trials
-    counts = (f"{x} ({trials[f'{x}_time'].count():,})" for x in trials.attrs["windows"])
+    first = next(iter(regions.values()))
+    trials, unit = first.trials, "event" if first.is_timed else "trial"
+    counts = (f"{x} ({first.at(x)[0].count():,})" for x in trials.attrs["windows"])
     whose = [f"{x} {listing(trials[x].unique())}" for x in ("subject", "session") if x in trials]
-    lines = [
-        f"Read {', '.join([counted(len(trials), 'trial'), *whose])}. Events: {listing(counts)}."
-    ]
+    lines = [f"Read {', '.join([counted(len(trials), unit), *whose])}. Events: {listing(counts)}."]
     for region, (recording, _) in regions.items():
         if isinstance(recording, Cleaned):
             lines += [f"{region}: {x}" if region else x for x in repr(recording).splitlines()]
@@ -68,15 +94,19 @@ def describe_input(regions: dict[str, Extracted]) -> list[str]:
 
 def describe_responses(regions: dict[str, Extracted]) -> str:
     lines = []
-    for region, (_, trials) in regions.items():
+    for region, own in regions.items():
+        trials, rows = own.trials, "events" if own.is_timed else "trials"
         if decay := trials.attrs["decay"]:
             lines.append(f"Earlier events' tails were taken out, with a decay of {decay:.3g} s")
         for kind, (begin, end) in trials.attrs["windows"].items():
-            response = trials[f"da_{kind}"]
+            times, response = own.at(kind)
+            name = f"{response.name}{_suffix(region)}" + (f" at {kind}" if own.is_timed else "")
             lines.append(
-                f"da_{kind}{_suffix(region)} ({begin:g} to {end:g} s): mean {response.mean():.3g}, "
-                f"SD {response.std():.3g}, in {response.count():,} trials"
+                f"{name} ({begin:g} to {end:g} s): mean {response.mean():.3g}, "
+                f"SD {response.std():.3g}, in {response.count():,} {rows}"
             )
-            if skipped := int(trials[f"{kind}_time"].count() - response.count()):
-                lines[-1] += f"; {skipped:,} incomplete ones are empty"
+            if skipped := int(times.count() - response.count()):
+                lines[-1] += (
+                    f"; {skipped:,} {'overlapping or ' * own.is_timed}incomplete ones are empty"
+                )
     return "\n".join(lines)

@@ -1,6 +1,6 @@
 """Synthetic responses, one for each event: a readout plus white noise."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,17 +56,22 @@ def record(
     if not snr > 0:
         raise ValueError(f"snr must be positive; got {snr}.")
     tape, _, outputs = sim.played
-    names = [name for name in outputs if name != "log_p"]
-    matrix, rng = readout_matrix(readout, names), np.random.default_rng(rng)
-    mix = np.array([1, value_share - 1])[: len(matrix)] @ matrix
+    clean, rng = readout_of(outputs, readout, value_share), np.random.default_rng(rng)
     subject, signals = sim.row_subjects(), {}
     for event in events or sim.task.recorded_events or sim.task.events:
         steps = steps_at(sim.task, tape, event)
-        clean: Any = sum(mix[k] * outputs[names[k]][steps] for k in np.flatnonzero(mix))
         rows, column = tape.row[steps], np.full(len(subject), np.nan)
-        column[rows] = with_noise(clean, subject[rows], snr, rng)
+        column[rows] = with_noise(clean[steps], subject[rows], snr, rng)
         signals[f"da_{event}"] = pd.Series(column, copy=False)
     return sim.trials.assign(**signals)
+
+
+def readout_of(outputs: Mapping[str, np.ndarray], readout: str, value_share: float = 0.5) -> Any:
+    """At each step, from the rule's outputs."""
+    names = [name for name in outputs if name != "log_p"]
+    matrix = readout_matrix(readout, names)
+    mix = np.array([1, value_share - 1])[: len(matrix)] @ matrix
+    return sum(mix[k] * outputs[names[k]] for k in np.flatnonzero(mix))
 
 
 def with_noise(

@@ -43,6 +43,7 @@ class Events(TimedTask):
 
     name = "events"
     row_per_step = True
+    learners = ("anccr", "td_csc", "td_context", "td_microstimulus", "td_belief")
     carries_over = True
     covariates = ("log_interval",)
     defaults = {"gamma": 0.9}  # for a rule that knows no time, and goes from event to event
@@ -165,10 +166,16 @@ class Events(TimedTask):
         return stream.with_intervals(table).assign(
             trial=table.groupby(session).cumcount().to_numpy() + 1,
             step=1,
+            context=table.get("context", 1),
             context_number=context,
+            clamp=clamp,
             is_clamped=1.0 * ~np.isnan(clamp),
             clamped_to=np.nan_to_num(clamp),
         )
+
+    def headers_read(self) -> list[str]:
+        """`prepare` supplies all but the first three."""
+        return [*super().headers_read(), "context", "clamp"]
 
     def for_table(self, trials: pd.DataFrame) -> Task:
         task, events = copy.copy(self), trials[trials["event"].notna()]

@@ -31,6 +31,7 @@ class Graded(Task):
     # The step before the cue hands a rule the stimulus, so that it can choose at the cue.
     events = ("start", "cue", "outcome")
     recorded_events = ("cue", "outcome")
+    learners = ("confidence", "q_learning")
     n_actions, max_steps = 2, 3
 
     def __init__(

@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 import neurorl as nrl
 from neurorl.fitting.likelihood import Likelihood
 from neurorl.fitting.study import FitOptions, Study
-from neurorl.fitting.trace_scores import scores_by_part, scores_by_subject
+from neurorl.fitting.trace_scores import score_traces
 from neurorl.observations.sensor import Kinetics
 
 RATE = 20
@@ -21,11 +21,13 @@ def kernel(lag):
     return np.where(lag > 0, np.exp(-np.abs(lag) / 0.5) - np.exp(-np.abs(lag) / 0.08), 0) / 0.5925
 
 
-def plain_td(events, alpha=0.15, tau=4.0):
+def plain_td(events, learns, alpha=0.15, tau=4.0):
     """The error at each tick of 0.2 s, with a chain of 12 ticks after the cue."""
     ticks = np.ceil(events["time"] / 0.2 - 1e-6).astype(int)
     cues, rewards = (set(ticks[events["event"] == kind]) for kind in ("cue", "reward"))
     w, age, errors = np.zeros(13), 12, np.zeros(ticks.max() + 50)
+    if not learns:  # a trained animal, whose expectation no longer moves
+        w[:10], alpha = 0.7 * np.exp(-0.2 / tau * np.arange(9, -1, -1)), 0
     for tick in range(len(errors)):
         before, age = age, 0 if tick in cues else min(age + 1, 12)
         errors[tick] = (tick in rewards) + np.exp(-0.2 / tau) * w[age] - w[before]
@@ -37,7 +39,7 @@ def recorded(seed, dips=1.0, learns=True):
     rng = np.random.default_rng(seed)
     onsets = 0.2 * np.cumsum(rng.integers(40, 80, 150))
     events = schedules.table_of(cue=onsets, reward=onsets[rng.random(150) < 0.7] + 2)
-    errors = plain_td(events, alpha=0.15 * learns)
+    errors = plain_td(events, learns)
     pulses = np.zeros(len(errors) * 4)
     pulses[::4] = np.where(errors < 0, dips, 1) * errors
     at_events = np.round(events["time"] * RATE).astype(int)
@@ -75,7 +77,7 @@ def test_the_gradient_is_that_of_finite_differences(readout):
 
 def test_shallow_dips_favour_two_gains_in_held_out_data():
     study = Study(recorded(2, dips=0.2), "td_csc", FitOptions(**TRACE))
-    scores = scores_by_subject(scores_by_part(study, ["rpe", "bursts_and_dips"]))
+    scores = score_traces(study, ["rpe", "bursts_and_dips"]).plain
     assert 0 < scores["score"][0] < scores["score"][1]
 
 
@@ -98,3 +100,11 @@ def test_responses_to_events_are_free_of_their_neighbours():
     unit = kernel(np.linspace(0, 1, 1001)).mean()
     assert_allclose(table["da_all"][:14] / unit, sizes[:14], atol=0.03)
     assert np.isnan(table["da_all"][14])
+
+
+def test_a_fixed_expectation_is_not_learning():
+    def verdict(learns):
+        table = pd.concat([recorded(seed, learns=learns).assign(subject=seed) for seed in range(4)])
+        return nrl.analyse(table, "td_csc", readout="rpe", **TRACE).conclusions["learns"][0]
+
+    assert verdict(learns=True) == "yes" and verdict(learns=False) != "yes"

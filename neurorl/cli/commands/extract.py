@@ -28,6 +28,13 @@ def extract(
     trial_start: Annotated[
         Names, Option(metavar="EVENT", help="An event that starts a trial; by default the first.")
     ] = None,
+    task: Annotated[
+        str | None,
+        Option(metavar="events", help="Write a row for each event, and look for no trials."),
+    ] = None,
+    trace: Annotated[
+        bool, Option("--trace", help="With --task events, write the whole trace to trace.csv too.")
+    ] = False,
     column: Annotated[
         Names, Option(metavar="OURS=THEIRS", help="What the recording calls a column or channel.")
     ] = None,
@@ -65,7 +72,9 @@ def extract(
     ] = None,
     low_pass: Annotated[float, Option(help="In Hz; 0 for no filter.")] = 10.0,
     bleaching: Annotated[str, Option(help="exponential, high_pass or none.")] = "exponential",
-    scale: Annotated[str, Option(help="z, dff or none.")] = "z",
+    scale: Annotated[
+        str | None, Option(help="z, dff or none. By default z, or dff with --task events.")
+    ] = None,
     skip_incomplete: Annotated[
         bool, Option("--skip-incomplete", help="Leave responses empty at gaps and ends.")
     ] = False,
@@ -73,6 +82,8 @@ def extract(
     session: Annotated[str | None, Option(help="A label for the column session.")] = None,
 ) -> None:
     """Reduce raw photometry or spikes to a response for each trial and event."""
+    # A z-score would give each session a gain of its own, and so hide learning over days.
+    scale = scale or ("dff" if task else "z")
     options: dict[str, Any] = dict(locals())
     from neurorl import recordings
     from neurorl.io.output import results_folder
@@ -85,6 +96,10 @@ def extract(
     columns |= {"control": None} if no_control else {}
     if region and (control or spikes or unit):
         raise ValueError("--region is for photometry whose channels are all in one file.")
+    if task not in (None, "events") or (trace and not task) or (task and trial_start):
+        raise ValueError(
+            "--task can only be events, which --trace needs and --trial-start does not."
+        )
     regions = {}
     with understood() as lines:
         moments = _events(options, columns).assign(**{k: x for k, x in labels.items() if x})
@@ -99,15 +114,16 @@ def extract(
                 source = recordings.preprocess(
                     source, low_pass=low_pass or None, bleaching=bleaching, scale=scale
                 )
-            trials = recordings.responses(
-                source,
-                moments,
-                window,
-                baseline=baseline,
-                decay=decay,
-                trial_start=trial_start or (),
-                skip_incomplete=skip_incomplete,
-            )
+            usual: dict[str, Any] = {
+                "baseline": baseline,
+                "decay": decay,
+                "skip_incomplete": skip_incomplete,
+            }
+            if task:
+                trials = recordings.event_responses(source, moments, window, **usual)
+            else:
+                starts = trial_start or ()
+                trials = recordings.responses(source, moments, window, trial_start=starts, **usual)
             regions[name] = report.Extracted(source, trials)
         for line in report.describe_input(regions):
             lead(line)
@@ -116,6 +132,8 @@ def extract(
     inputs = [path for path in (recording, events, control) if path]
     with results_folder(out, inputs) as folder:
         report.write_extraction(regions, folder)
+        if trace:
+            report.write_trace(regions, moments, folder)
         record = {"command": "extract", **found, "understood": lines}
         write_run(folder / "run.json", options | record, inputs)
     print(report.describe_responses(regions))

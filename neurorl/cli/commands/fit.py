@@ -14,9 +14,11 @@ def fit(
         Argument(help="Tables of trials, or folders: CSV, xlsx, Parquet, MATLAB, NWB or a log."),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the tables and the report.")],
-    task: Annotated[str, Option(metavar="NAME", help="Such as two_step or cue_choice.")] = "bandit",
+    task: Annotated[
+        str, Option(metavar="NAME", help="Such as two_step, graded or events.")
+    ] = "bandit",
     learner: Annotated[
-        Names, Option(metavar="NAME", help="By default sarsa, q_learning and actor_critic.")
+        Names, Option(metavar="NAME", help="By default the task's usual ones.")
     ] = None,
     signal: Annotated[
         Names, Option(metavar="COLUMN=EVENT", help="A response, and the event that it follows.")
@@ -38,8 +40,18 @@ def fit(
         str | None, Option(metavar="COLUMN", help="Its false rows teach, but are not scored.")
     ] = None,
     carry_over: Annotated[
-        bool, Option("--carry-over", help="Keep learning from one session to the next.")
-    ] = False,
+        bool | None,
+        Option(
+            "--carry-over/--no-carry-over",
+            help="Keep learning from one session to the next; by default only on events.",
+        ),
+    ] = None,
+    tick: Annotated[
+        float | None, Option(metavar="SECONDS", help="Of the task events; by default 0.2.")
+    ] = None,
+    order: Annotated[
+        Names, Option(metavar="EVENT", help="Each kind of the task events, in ANCCR's order.")
+    ] = None,
     arms: Annotated[int | None, Option(metavar="N", help="The bandit's arms, if not two.")] = None,
     states: Annotated[
         int | None, Option(metavar="N", help="The bandit's states, if many or seldom met.")
@@ -54,15 +66,21 @@ def fit(
     """Find which learning rule the choices and the signals follow."""
     from neurorl import learners, tasks
     from neurorl.cli.analysing import analyse_and_write
-    from neurorl.fitting.study import LEARNERS, READOUTS
+    from neurorl.fitting.cross_validation import usual_learners
+    from neurorl.fitting.study import READOUTS
     from neurorl.io.trials import find_files, load_trials
     from neurorl.io.understood import understood
 
     sizes = {name: n for name, n in {"n_arms": arms, "n_states": states}.items() if n is not None}
     if sizes and task != "bandit":
         raise ValueError(f"--arms and --states are for the task bandit, not {task}.")
-    world = tasks.task(task, **sizes)
-    names = [learners.learner(name).name for name in dict.fromkeys(learner or LEARNERS)]
+    timing = {name: x for name, x in {"tick": tick, "order": order}.items() if x is not None}
+    if timing and task != "events":
+        raise ValueError(f"--tick and --order are for the task events, not {task}.")
+    world = tasks.task(task, **sizes, **timing)
+    names = [
+        learners.learner(name).name for name in dict.fromkeys(learner or usual_learners(world))
+    ]
     signals, columns = pairs_of("--signal", signal), columns_of("--column", column)
     options: dict[str, Any] = {
         "learners": names,
@@ -83,6 +101,7 @@ def fit(
     reading = {
         "arms": arms,
         "states": states,
+        **timing,
         "columns": columns,
         "where": where,
         "understood": lines,
