@@ -26,6 +26,7 @@ _LEAST_RATIO, _HALF = (
     0.5,
 )  # of reward's weight: a "yes" needs the first, a "no" is below the second
 _SLOWEST_BOUNDED = 0.08  # drift takes too much of a slower expectation for its weight to be bounded
+_FAST = 0.3
 _SMALL_CORRELATION = 0.1
 _FEWEST_DOF = 10
 _MORE = "more trials in each session, or more animals, would narrow it"
@@ -240,8 +241,10 @@ class _Questions:
         return replace(answer, reason=f"the expectation's weight is too uncertain; {_MORE}"), False
 
     def _below_half(self) -> Claim:
-        """Without the previous reward, which could hide a fast learner."""
-        weights = self._weights("no_previous")
+        """A fast learner is bounded without the previous reward, which could hide it."""
+        is_slow = self.rates < _FAST
+        pairs = zip(self._weights("error"), self._weights("no_previous"), strict=True)
+        weights = [Weight._make(np.where(is_slow, *pair)) for pair in pairs]
         measured = np.mean([x.unit.any(axis=0) for x in weights], axis=0) > 0.5
         # A fixed expectation counts only if it is felt. Else it may differ by chance alone.
         felt = judge([-x.z[:, :1] for x in weights], _AGAINST).holds
