@@ -124,5 +124,8 @@ def odd(totals: np.ndarray, noise: float) -> np.ndarray:
     """
     distance = np.abs(totals - np.median(totals))
     spread = max(1.4826 * np.median(distance), noise, 0.15 * abs(np.median(totals)))
-    far = distance > 4 * spread
+    # One that plainly shows what the rest do is only stronger or weaker, unless it dwarfs them.
+    typical, toward = abs(np.median(totals)), totals * np.sign(np.median(totals))
+    agrees = (typical > 2 * noise) & (toward > 2 * noise) & (toward < 4 * typical)
+    far = (distance > 4 * spread) & ~agrees
     return far if len(totals) >= 4 and far.sum() <= max(len(totals) // 5, 1) else far & False

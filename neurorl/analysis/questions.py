@@ -173,7 +173,14 @@ class _Questions:
         """The expectation that fits best, and how much of it is subtracted."""
         weights = self._weights(kind)
         best = int(np.argmax((self._totals(kind) ** 2).sum(axis=0)))
-        claim = judge([-x.z for x in weights], LEVEL, best, searched=True)
+        evidence = [-x.z for x in weights]
+        claim = judge(evidence, LEVEL, best, searched=True)
+        # A slow learner's values are still far from the rewards, which inflates their weight.
+        if (
+            self.rates[best] < _SLOWEST_BOUNDED
+            and (fixed := judge(evidence, LEVEL, 0, searched=True)).holds
+        ):
+            best, claim = 0, fixed
         effect = ratio(
             [-x.z[:, best] for x in weights], [x.of_reward[:, best] for x in weights], claim.scope
         )
@@ -279,8 +286,10 @@ class _Questions:
             return replace(answer, answer=YES)
         if is_ambiguous:
             return replace(answer, reason="only the previous reward is felt")
-        small = judge([_SMALL_CORRELATION * u - x for x, u in zip(z, unit, strict=True)], _AGAINST)
-        if small.holds and claim.p > 0.1:
+        small = judge(
+            [_SMALL_CORRELATION * u - x for x, u in zip(z, unit, strict=True)], _AGAINST / 2
+        )
+        if small.holds and claim.p > 0.2:
             reason = f"no learner's value has a partial correlation with it of {_SMALL_CORRELATION}"
             return replace(answer, answer=NO, reason=reason, claim=small)
         return replace(answer, reason=f"a learnt value's weight is too uncertain; {_MORE}")

@@ -13,7 +13,7 @@ from neurorl.evaluation.pairs import SAME_SCORE
 from neurorl.fitting.rivals.ceiling import CEILING
 from neurorl.observations.choices import CHOICES
 
-LEVEL = 0.025  # one-sided, for a learner against its rivals
+LEVEL = 0.05  # one-sided, for a learner against its rivals, before the choice among learners
 _DROPPED = 0.005  # one-sided, for each model that is dropped from the best
 _NEGLIGIBLE = 0.005  # of log-likelihood per observation
 _NOISE = 0.4  # the most that the SD of a small lead times √n can be
@@ -121,7 +121,7 @@ def _learns(standings: Standings) -> Answer:
             standings.leads(leader, standings.rivals[:1]), margins, standings.n, strict=True
         )
     ]
-    against = judge(shortfalls, LEVEL)
+    against = judge(shortfalls, LEVEL / 2)
     if against.holds and (claim.p > 0.1 or claim.scope != POPULATION):
         reason = f"no learner predicts held-out data better than {rival}"
         return replace(answer, answer=NO, reason=reason, claim=against)

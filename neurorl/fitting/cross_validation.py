@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,9 +34,25 @@ from neurorl.observations.confounds import MOST_INDICATORS, cell_codes
 from neurorl.observations.segments import segments_for
 
 MAX_FOLDS = 10_000
+_FEW_CHOICES = 200
 _SPARE_DOF = 25  # for the regressors that are not cells or covariates
 _COLUMNS = ["model", "subject", "target", "score", "n", "r2", "learner", "readout"]
 MOST_FOLD_COLUMNS = 10  # further folds are added to these in turn
+
+
+class Folds(NamedTuple):
+    """For each of a subject's steps, the fold of its observations, and that of its choice."""
+
+    of_step: np.ndarray
+    of_choice: np.ndarray
+
+    def split(self, subject: Subject, held: int) -> tuple[Subject, Subject]:
+        """For training, and held out."""
+        steps, choices = self.of_step == held, self.of_choice == held
+        return (
+            replace(subject.only(~steps), counted=subject.counted & ~choices),
+            replace(subject.only(steps), counted=subject.counted & choices),
+        )
 
 
 def cross_validate(
@@ -186,28 +203,32 @@ def held_out_scores(
     return pd.DataFrame(rows, columns=[*_COLUMNS, *(f"fold_{k + 1}" for k in range(n_columns))])
 
 
-def assign_folds(subject: Subject, session: np.ndarray, n_folds: int) -> tuple[Subject, np.ndarray]:
-    """The subject with its signals cut to suit the folds, and the fold of each of its steps.
+def assign_folds(subject: Subject, session: np.ndarray, n_folds: int) -> tuple[Subject, Folds]:
+    """The subject with its signals cut to suit the folds, and those folds.
 
     Whole sessions are dealt to the folds in turn. If that leaves all the choices, or all of a
     signal, in one fold, every session is cut into contiguous blocks instead, each with a drift and
-    a scale of its own.
+    a scale of its own. The choices of such a subject, or of a brief one, are dealt one by one:
+    habits last for many trials, so a fit that lacks a whole block would add much noise.
     """
     block = np.cumsum(changes(session)) - 1
     targets = [np.flatnonzero(subject.counted), *(x.step for x in subject.observed.values())]
-    if any(len(steps) and np.ptp(block[steps] % n_folds) == 0 for steps in targets):
+    if is_cut := any(len(steps) and np.ptp(block[steps] % n_folds) == 0 for steps in targets):
         trial, n_trials = subject.tape.trial_of_step(), np.bincount(block[subject.tape.has(ENDS)])
         within = trial - (np.cumsum(n_trials) - n_trials)[block]
         block = block * n_folds + within * n_folds // n_trials[block]
     observed = {name: x._replace(block=block[x.step]) for name, x in subject.observed.items()}
-    return replace(subject, observed=observed, cache={}), block % n_folds
+    of_step = of_choice = block % n_folds
+    if is_cut or subject.counted.sum() < _FEW_CHOICES:
+        of_choice = np.cumsum(subject.counted) % n_folds
+    return replace(subject, observed=observed, cache={}), Folds(of_step, of_choice)
 
 
 def _score_batch(
     candidates: Sequence[Candidate],
     signals: list[str],
     n_columns: int,
-    jobs: Sequence[tuple[Subject, np.ndarray]],
+    jobs: Sequence[tuple[Subject, Folds]],
 ) -> list[list[tuple]]:
     own = [copy.copy(candidate) for candidate in candidates]
     return [_score_subject(own, signals, n_columns, *job) for job in jobs]
@@ -218,14 +239,14 @@ def _score_subject(
     signals: list[str],
     n_columns: int,
     subject: Subject,
-    fold: np.ndarray,
+    folds: Folds,
 ) -> list[tuple]:
     baselines = {CHOICES: UniformChoice([CHOICES])} | {x: SignalRegression([x]) for x in signals}
     # For each column of folds: the log-likelihood and the RSS; and the observations.
     totals: dict[tuple[Candidate, str], np.ndarray] = defaultdict(lambda: np.zeros((n_columns, 2)))
     sizes = {target: np.zeros(n_columns, int) for target in baselines}
-    for held in np.unique(fold):
-        train, test = subject.only(fold != held), subject.only(fold == held)
+    for held in np.union1d(folds.of_step, folds.of_choice[subject.counted]):
+        train, test = folds.split(subject, held)
         scorable = {x: n for x in baselines if (n := _n_scorable(train, test, x))}
         for target, n in scorable.items():
             sizes[target][held % n_columns] += n

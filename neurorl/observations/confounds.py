@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from neurorl.data.subjects import Subject
 from neurorl.engine.tape import FIRST, NEXT_STATE, RESTART, STATE, Tape
-from neurorl.observations.drift import centred, place_in_session
+from neurorl.observations.drift import centred, place_in_session, residuals_from, span_of
 
 MOST_INDICATORS = 100  # rarer labels share the offset
 _RECENCY_RATES = (0.1, 0.4)
@@ -41,8 +41,7 @@ def confounds_at(subject: Subject, column: str, steps: np.ndarray) -> Confounds:
     swing = reward - reward.mean()
 
     def times_reward(rows: np.ndarray) -> np.ndarray:
-        # Centred, so that reward's own weight stays its average one.
-        return (rows - rows.mean(axis=1, keepdims=True)) * swing
+        return _beyond_a_line((rows - rows.mean(axis=1, keepdims=True)) * swing, reward)
 
     option, history = _history(tape, observed.step)
     # Options that come and go are cues. Their fixed values are expectations, and no confound.
@@ -126,7 +125,7 @@ def _history(tape: Tape, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _curve(reward: np.ndarray) -> np.ndarray:
-    """Rows that let a response bend with the reward's size, at right angles to a straight line."""
+    """Rows that let a response bend with the reward's size."""
     levels = np.unique(reward)
     if len(levels) <= 2:
         return np.zeros((0, len(reward)))
@@ -135,6 +134,10 @@ def _curve(reward: np.ndarray) -> np.ndarray:
     else:
         knots = np.append(np.quantile(reward, [0.1, 0.3, 0.5, 0.7, 0.9]), 0.0)
         bends = np.vstack([np.maximum(reward - knots[:, None], 0) / reward.std(), reward == 0])
-    line = np.linalg.qr(np.column_stack([np.ones(len(reward)), reward - reward.mean()]))[0]
-    left = bends - bends @ line @ line.T
-    return left[np.abs(left).max(axis=1) > 1e-9]
+    return _beyond_a_line(bends, reward)
+
+
+def _beyond_a_line(rows: np.ndarray, reward: np.ndarray) -> np.ndarray:
+    """Less their straight line in reward, so that reward's own weight stays its average slope."""
+    left = residuals_from(span_of(np.array([np.ones(len(reward)), reward - reward.mean()])), rows)
+    return left[left.any(axis=1)]
