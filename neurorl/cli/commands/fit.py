@@ -1,11 +1,16 @@
+import inspect
+import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from neurorl.cli.pairs import Names, pairs_of
 from neurorl.cli.reading import Column, Where, columns_of, condition_of
 from neurorl.cli.workers import Jobs, Scheduler, workers
+
+if TYPE_CHECKING:
+    from neurorl.engine import Task
 
 
 def fit(
@@ -46,8 +51,19 @@ def fit(
             help="Keep learning from one session to the next; by default only on events.",
         ),
     ] = None,
+    drift: Annotated[
+        str, Option(metavar="KIND", help="Of a signal: auto, session, offset, shared or none.")
+    ] = "auto",
+    scale: Annotated[
+        str, Option(metavar="SD", help="To divide each session by: auto, residual, total or none.")
+    ] = "auto",
+    previous_reward: Annotated[bool, Option(help="Regress it out of the signals.")] = True,
+    habits: Annotated[bool, Option(help="Give every model the same habits of choice.")] = True,
+    task_option: Annotated[
+        Names, Option(metavar="NAME=VALUE", help="Of the task, such as delay=2 for pavlovian.")
+    ] = None,
     tick: Annotated[
-        float | None, Option(metavar="SECONDS", help="Of the task events; by default 0.2.")
+        float | None, Option(metavar="SECONDS", help="Of a step of events or pavlovian.")
     ] = None,
     order: Annotated[
         Names, Option(metavar="EVENT", help="Each kind of the task events, in ANCCR's order.")
@@ -64,7 +80,7 @@ def fit(
     scheduler: Scheduler = None,
 ) -> None:
     """Find which learning rule the choices and the signals follow."""
-    from neurorl import learners, tasks
+    from neurorl import learners
     from neurorl.cli.analysing import analyse_and_write
     from neurorl.fitting.cross_validation import usual_learners
     from neurorl.fitting.study import READOUTS
@@ -74,10 +90,11 @@ def fit(
     sizes = {name: n for name, n in {"n_arms": arms, "n_states": states}.items() if n is not None}
     if sizes and task != "bandit":
         raise ValueError(f"--arms and --states are for the task bandit, not {task}.")
-    timing = {name: x for name, x in {"tick": tick, "order": order}.items() if x is not None}
-    if timing and task != "events":
-        raise ValueError(f"--tick and --order are for the task events, not {task}.")
-    world = tasks.task(task, **sizes, **timing)
+    settings = {name: x for name, x in {"tick": tick, "order": order}.items() if x is not None}
+    settings |= {
+        name: _value(text) for name, text in pairs_of("--task-option", task_option).items()
+    }
+    world = _task(task, sizes | settings)
     names = [
         learners.learner(name).name for name in dict.fromkeys(learner or usual_learners(world))
     ]
@@ -91,6 +108,10 @@ def fit(
         "fixed": {name: _number(name, text) for name, text in pairs_of("--fixed", fixed).items()},
         "covariates": covariate or [],
         "sign": sign,
+        "drift": drift,
+        "scale": scale,
+        "previous_reward": previous_reward,
+        "habits": habits,
         "scored": scored,
         "carry_over": carry_over,
     }
@@ -101,7 +122,7 @@ def fit(
     reading = {
         "arms": arms,
         "states": states,
-        **timing,
+        **settings,
         "columns": columns,
         "where": where,
         "understood": lines,
@@ -111,6 +132,31 @@ def fit(
     with workers(jobs, scheduler) as n_jobs:
         record = {"command": "fit", "task": task, **reading}
         analyse_and_write(trials, world, options, seed, n_jobs, out, record, paths)
+
+
+def _task(name: str, options: dict[str, Any]) -> "Task":
+    from neurorl import tasks
+    from neurorl._checks import require_known
+    from neurorl.engine import Task
+    from neurorl.engine.catalogue import catalogue
+
+    known = catalogue(tasks.__name__, Task)
+    accepted = inspect.signature(known[require_known("task", name, known)]).parameters
+    if all(x.kind != x.VAR_KEYWORD for x in accepted.values()):
+        for option in options:
+            require_known(f"option of the task {name}", option, accepted)
+    try:
+        return tasks.task(name, **options)
+    except TypeError as error:
+        raise ValueError(f"The task {name} cannot take the options {options}: {error}") from error
+
+
+def _value(text: str) -> Any:
+    """A number, list or table in JSON; or else the text."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _number(name: str, text: str) -> float:
