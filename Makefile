@@ -1,18 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-lowest lint figures bench
+.PHONY: demo test test-lowest test-deep lint figures jordan bench
 
 demo: .venv/installed
 	$(BIN)/neurorl demo --out results/demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --ignore tests/deep
 
 # The engine, the readers and the statistics, on the oldest libraries that pyproject.toml allows.
 test-lowest: .venv/lowest/installed
 	.venv/lowest/bin/pytest -q -n 2 tests/engine tests/io tests/recordings/test_readers.py \
 		tests/evaluation
+
+# Stable-Baselines3's algorithms. `make test` leaves these out, so that it needs no PyTorch.
+test-deep: .venv/installed-deep
+	$(BIN)/pytest -q tests/deep
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -22,6 +27,11 @@ lint: .venv/installed-dev
 
 figures: .venv/installed-dev
 	$(BIN)/python figures/redraw.py
+
+# The scores behind figures/jordan2020.png. It takes about an hour of one core, and resumes.
+jordan: .venv/installed-dev
+	$(BIN)/python benchmarks/experiments_jordan.py
+	$(BIN)/python figures/redraw.py jordan2020
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/fit_speed.py
@@ -35,6 +45,11 @@ bench: .venv/installed-dev
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ .venv/installed
+
+.venv/installed-deep: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet $(TORCH)
+	$(BIN)/python -m pip install --quiet --editable ".[deep]"
+	touch $@
 
 .venv/lowest/installed: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv --clear .venv/lowest

@@ -50,8 +50,8 @@ class ExperimentResult(Displayable, ExperimentTables):
 
     @property
     def scores(self) -> pd.DataFrame:
-        """`algorithm, task, run, score, diverged`."""
-        return self.runs[["algorithm", "task", "run", "score", "diverged"]]
+        """`algorithm, task, run, score, diverged`, and with outside algorithms `failed`."""
+        return self.runs.filter(["algorithm", "task", "run", "score", "diverged", "failed"])
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -69,6 +69,8 @@ class ExperimentResult(Displayable, ExperimentTables):
             for task, curves in self.curves_by_task.items()
             for name, runs in curves.scores.items()
         ]
+        if not parts:
+            return pd.DataFrame(columns=["algorithm", "task", "run", "step", "score"])
         return pd.concat(parts, ignore_index=True)
 
     @cached_property
@@ -97,7 +99,8 @@ class ExperimentResult(Displayable, ExperimentTables):
         """Each learner's mean returns on each task, beside the baselines."""
         groups = self.runs.groupby(["task", "algorithm"], sort=False)
         table = groups[["score", "training", "evaluation"]].mean()
-        table = table.assign(runs=groups.size(), diverged=groups["diverged"].sum()).reset_index()
+        counts = groups[list(self.runs.filter(["diverged", "failed"]))].sum()
+        table = table.assign(runs=groups.size()).join(counts).reset_index()
         return table.merge(self.baselines[["task", "random", "oracle"]]).dropna(axis=1, how="all")
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -113,6 +116,10 @@ class ExperimentResult(Displayable, ExperimentTables):
         config = self.experiment.config
         scores = replace(evaluation.prepare(self.scores), curves=self.curves_by_task)
         task = self.experiment.benchmarks[0].name if task is None else task
+        if task in self.baselines["task"].tolist() and task not in self.curves_by_task:
+            raise ValueError(
+                f"No algorithm has a curve on {task}. Call env.watch(policy) in train."
+            )
         oracle = dict(zip(self.baselines["task"], self.baselines["oracle"], strict=True)).get(task)
         of_returns = config.evaluation.measure == "return"
         label = f"Return in {config.score}" if of_returns else "Minus the RMS prediction error"
@@ -131,7 +138,8 @@ def run_experiment(
 ) -> ExperimentResult:
     """Run learners x tasks x seeds, as a TOML file or a dict of the same shape describes.
 
-    In a dict, `learner` and `task` may also be classes or objects.
+    In a dict, `learner` and `task` may also be classes or objects, and `learner` a function
+    `train(env, steps, seed, **values)` that returns `policy(observation)`.
 
     Parameters
     ----------

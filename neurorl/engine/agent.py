@@ -12,16 +12,36 @@ from neurorl._checks import listing
 from neurorl.engine._numba.bundle import Bundle, Constant, Live
 from neurorl.engine._numba.compiler import Kernel
 from neurorl.engine._numba.dual import number_dtype
+from neurorl.engine._numba.vectors import aligned_zeros
 from neurorl.engine._numba.views import FEW
-from neurorl.engine.loop import make_loop
+from neurorl.engine.loop import DENSE, make_loop
 from neurorl.engine.memory import Layout
 from neurorl.engine.model import Model, check_value
 from neurorl.engine.parameters import COMMON, OF_THE_POLICY
 from neurorl.engine.rng import stream
 from neurorl.engine.tape import Tape, option_lists
+from neurorl.engine.task import Task
 
 _NOW = np.dtype([("last_choice", np.int64), ("trials_left", np.int64)])
 _kernels: dict[Any, Kernel] = {}
+
+
+def _trace(task: Task, number: np.dtype) -> Bundle:
+    """Room to list every entry of a table. With dense features they are listed once and for all."""
+    shape = task.table_length, task.n_actions
+    size, place = aligned_zeros(shape[0] * shape[1], number), np.zeros(shape, np.int64)
+    row, action = np.zeros((2, len(size)), np.uint32)
+    if task.basis:
+        action[:], row[:] = np.divmod(np.arange(len(size)), shape[0])
+        place[row, action] = np.arange(len(size))
+    return Bundle(
+        length=np.zeros(1, np.int64),
+        row=row,
+        action=action,
+        size=size,
+        place=place,
+        table=size.reshape(shape, order="F") if task.basis else np.zeros((0, 0), number),
+    )
 
 
 class Agent:
@@ -41,7 +61,8 @@ class Agent:
         self._live = {name: k for k, name in enumerate(model.design.varied, len(self.slots))}
         self.values = np.zeros(len(self.slots) + len(self._live), self.number)
         self._plain_values = self.floats(self.values)
-        self._plain_values[: len(self.slots), 0] = [model.value(name) for name in self.slots]
+        starts = [model.value(name) / model.divisor(name) for name in self.slots]
+        self._plain_values[: len(self.slots), 0] = starts
         for lane, name in enumerate(model.free if gradient else ()):
             self._plain_values[self.slots[name], 1 + lane] = 1.0
         places = self.slots | self._live
@@ -52,12 +73,12 @@ class Agent:
         self._stride = 256
 
         counts = {*self.run["n_options"].tolist()} - {1} or {2}
-        width = max(counts) if len(counts) == 1 and max(counts) <= FEW else 0
+        width = max(counts) if len(counts) == 1 and max(counts) <= FEW and not task.masked else 0
         self.loglik = self.floats(self.run["loglik"])[0]  # then its gradient
         key = (
             learner.fingerprint().digest,
             self.run.schema,
-            min(task.n_active, 2),
+            DENSE if task.basis else min(task.n_active, 2),
             width,
             self.fitting,
             tuple(learner.inputs),
@@ -94,14 +115,6 @@ class Agent:
         model, layout, number, task = self.model, self.layout, self.number, self.model.task
         fitting, width = self.fitting, number.itemsize // 8 - 1
         baselines = [self.slots[model.owner(name)] for name in self._live]
-        n_entries = (task.n_rows + 1) * task.n_actions
-        trace = Bundle(
-            length=np.zeros(1, np.int64),
-            row=np.zeros(n_entries, np.uint32),
-            action=np.zeros(n_entries, np.uint32),
-            size=np.zeros(n_entries, number),
-            place=np.zeros((task.n_rows + 1, task.n_actions), np.int64),
-        )
         return Bundle(
             p=Bundle(**self._parameter_fields(owners)),
             m=Bundle(**layout.arrays),
@@ -115,7 +128,9 @@ class Agent:
             words=layout.words,
             initial_words=layout.initial_words,
             n_extras=len(layout.extras),
-            trace=trace,
+            trace=_trace(task, number),
+            basis=task.basis.bundle() if task.basis else Constant(False),
+            masked=Constant(task.masked),
             **option_lists(task.available()),
             end=len(task.states),
             logits=np.zeros(task.n_actions, number),
@@ -124,7 +139,7 @@ class Agent:
             policy=np.zeros((2, task.n_actions), number),
             now=np.array((-1, 0), _NOW),
             rng=stream(),
-            tape=Bundle(**Tape.empty(0, task.n_active)._asdict()),
+            tape=Bundle(**Tape.empty(0, task.n_active, task.n_dimensions)._asdict()),
             counted=np.zeros(0, bool),
             stop=0,
             keep=False,
@@ -147,7 +162,7 @@ class Agent:
             checked = check_value(name, number, self.model.parameters)
             if not self.model.is_set(name):
                 raise ValueError(f"The model was not built with {name} among its given values.")
-            self._plain_values[self.slots[name], 0] = checked
+            self._plain_values[self.slots[name], 0] = checked / self.model.divisor(name)
 
     def seed(self, choices: int, rule: int) -> None:
         """Seed the policy's stream and the rule's own, for a simulation."""

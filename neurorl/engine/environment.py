@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from neurorl.engine._numba.bundle import Bundle, Schema, call, opener
+from neurorl.engine._numba.bundle import Bundle, Constant, Schema, call, opener
 from neurorl.engine._numba.compiler import Kernel, compiled, unchecked
 from neurorl.engine.fingerprint import Fingerprint
-from neurorl.engine.loop import BEGIN, NOT_NEGATIVE
+from neurorl.engine.loop import BEGIN, NOT_NEGATIVE, options_row
 from neurorl.engine.rng import stream
 from neurorl.engine.tape import (
     EARNERS,
@@ -55,6 +55,23 @@ def _list_features(env: Any, i: int, which: int, rows: Any) -> None:
 
 
 @unchecked
+def _write_observation(env: Any, i: int, which: int) -> None:
+    for k in range(int(env.n_dimensions)):
+        env.tape.observation[i, which, k] = env.t.observation[k]
+
+
+@unchecked
+def _list_options(env: Any, i: int) -> None:
+    n = 0
+    for action in range(len(env.t.offered)):
+        env.options[i & 1, n] = action
+        n += env.t.offered[action]
+    if n == 0:
+        raise ValueError("The task offered no action, though its trial had not ended.")
+    env.n_options[i & 1] = n
+
+
+@unchecked
 def _stored(env: Any, state: int) -> int:
     if not END <= state < env.end:
         raise IndexError("The task returned a state that it does not have.")
@@ -78,6 +95,8 @@ def _make_advance(task: Task, schema: Schema, features: bool) -> Callable[[int, 
             flags = RESTART if now.restart else 0
             now.step = now.has_chosen = now.restart = now.cut_short = 0
             state = _stored(env, begin(t, env.rows[now.row]))
+            if env.masked:
+                _list_options(env, i)
         else:
             here = np.intp(tape.state[i])
             if t.drawing and env.column[here] >= 0:
@@ -87,6 +106,12 @@ def _make_advance(task: Task, schema: Schema, features: bool) -> Callable[[int, 
             )
             if not 0 <= event < env.n_events:
                 raise IndexError("The task returned an event that it does not have.")
+            now.step += 1
+            cut_short = now.cut_short or now.step >= env.max_steps
+            if env.row_per_step and not t.drawing:
+                cut_short = cut_short or env.marks[now.row + 1] & OPENS_TRIAL
+            if env.limit_is_terminal and cut_short:
+                there = END
             state = _stored(env, there)
             tape.action[i], tape.reward[i], tape.next_state[i] = action, reward, state
             tape.event[i] = event
@@ -94,10 +119,9 @@ def _make_advance(task: Task, schema: Schema, features: bool) -> Callable[[int, 
                 _list_features(env, i, NEXT_STATE, t.features)
                 _list_features(env, i, EARNERS, t.earners)
                 tape.lengths[i, NEXT_STATE] *= there != END
-            now.step += 1
-            cut_short = now.cut_short or now.step >= env.max_steps
-            if env.row_per_step and not t.drawing:
-                cut_short = cut_short or env.marks[now.row + 1] & OPENS_TRIAL
+            _write_observation(env, i, NEXT_STATE)
+            if env.masked and there != END:
+                _list_options(env, i + 1)
             if there == END or cut_short:
                 tape.flags[i] |= TERMINAL if there == END else TRUNCATED
                 now.row, now.trial = now.row + 1, now.trial + 1
@@ -105,11 +129,11 @@ def _make_advance(task: Task, schema: Schema, features: bool) -> Callable[[int, 
             now.row += env.row_per_step
             i += 1
 
-        column = env.column[state]
+        column, listed = env.column[state], options_row(env, i, state)
         if column >= 0 and not now.has_chosen:
             flags, now.has_chosen = flags | FIRST, 1
         forced = now.imposed >= 0 if t.drawing else (env.marks[now.row] & FORCED) != 0
-        if env.n_options[state] > 1 and not forced:
+        if env.n_options[listed] > 1 and not forced:
             flags |= FREE
         tape.state[i], tape.flags[i], tape.row[i] = state, flags, now.row
         if t.drawing and forced:
@@ -117,11 +141,12 @@ def _make_advance(task: Task, schema: Schema, features: bool) -> Callable[[int, 
                 raise IndexError("The task imposed an action that it does not have.")
             tape.action[i] = now.imposed
         elif t.drawing or column < 0:
-            tape.action[i] = env.options[state, 0]
+            tape.action[i] = env.options[listed, 0]
         else:
             tape.action[i] = env.cells[now.row, column]
         if features:
             _list_features(env, i, STATE, t.features)
+        _write_observation(env, i, STATE)
         return 0
 
     return advance
@@ -148,8 +173,10 @@ class Environment:
         self.row_dtype = row_dtype(task)
         self.now = np.zeros((), [(name, np.int64) for name in _COUNTERS])
         self.now["session"] = -1
+        initial = self._initial.items()
         self.t = Bundle(
-            **{name: np.asarray(x).copy() for name, x in self._initial.items()},
+            **{"observation": np.zeros(task.n_dimensions), "offered": np.ones(task.n_actions, bool)}
+            | {k: x if isinstance(x, Bundle) else np.array(x, order="C") for k, x in initial},
             drawing=drawing,
             rng=stream(),
             now=self.now,
@@ -157,18 +184,23 @@ class Environment:
             weights=np.ones(task.n_active),
             earners=np.full(task.n_active, -1),
         )
-        self._arrays = [(self.t[k], x) for k, x in self._initial.items() if np.ndim(x)]
+        self._arrays = [
+            (self.t[k], x) for k, x in initial if not isinstance(x, Bundle) and np.ndim(x)
+        ]
         column = np.full(len(task.states) + 1, -1)
         for state, name in task.choice_columns().items():
             column[state] = self.row_dtype.fields[name][1] // 8  # type: ignore[index]
         self.bundle = Bundle(
             t=self.t,
-            tape=Bundle(**Tape.empty(0, task.n_active)._asdict()),
+            tape=Bundle(**Tape.empty(0, task.n_active, task.n_dimensions)._asdict()),
             rows=np.zeros(0, self.row_dtype),
             cells=np.zeros((0, 0), np.int64),
             marks=np.zeros(0, np.uint8),
             column=column,
-            **option_lists(task.available()),
+            **option_lists(np.ones((2, task.n_actions), bool) if task.masked else task.available()),
+            masked=Constant(task.masked),
+            n_dimensions=Constant(float(task.n_dimensions)),
+            limit_is_terminal=Constant(task.limit_is_terminal),
             end=len(task.states),
             n_rows=task.n_rows,
             n_events=len(task.events),
@@ -176,7 +208,7 @@ class Environment:
             row_per_step=task.row_per_step,
         )
         code = Fingerprint(task.hook("begin"), task.hook("respond")).digest
-        key = code, self.bundle.schema, task.n_features > 0
+        key = code, self.bundle.schema, task.n_active > 0
         if key not in _kernels:
             _kernels[key] = Kernel(_make_advance(task, *key[1:]), f"the task {task.name}")
         self.kernel = _kernels[key]
@@ -186,6 +218,13 @@ class Environment:
         self.bundle["tape"].replace(**tape._asdict())
         self.bundle.replace(rows=rows, cells=cells)
         self.now["row"] = 0
+
+    def copy_from(self, source: "Environment") -> None:
+        """Take its hidden variables, such as drifting probabilities, but not its random stream."""
+        for name, *_ in source.t.schema:
+            if getattr(source.t[name], "ndim", 0) and name != "rng":
+                self.t[name][...] = source.t[name]
+        self.now["trial"] = source.now["trial"]
 
     def refresh(self) -> None:
         """Put the task's arrays back as they started."""
@@ -199,6 +238,11 @@ def most_steps(task: Task, n_rows: int) -> int:
 
 def read_steps(task: Task, rows: np.ndarray, marks: np.ndarray) -> Tape:
     """The steps of a table of completed trials, given as `row_dtype` records and their marks."""
+    if task.n_dimensions or task.masked:
+        kind = "action masks" if task.masked else "continuous observations"
+        raise ValueError(
+            f"{task.name} has {kind}, so it can be simulated but not replayed or fitted."
+        )
     environment = Environment(task, drawing=False)
     tape = Tape.empty(most_steps(task, len(rows)) + 1, task.n_active)
     environment.load(tape, rows)

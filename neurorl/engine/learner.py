@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from neurorl._checks import as_names, require_count, require_known
 from neurorl.engine.catalogue import hook_of
 from neurorl.engine.fingerprint import Fingerprint, plain_function, reads_in
+from neurorl.engine.fourier import FEATURE_SETTINGS
 from neurorl.engine.parameters import COMMON, OF_THE_POLICY, Parameter
 from neurorl.engine.tape import Tape
 from neurorl.engine.task import Task
@@ -113,7 +114,10 @@ class Learner:
     policy : str
         In place of the class's.
     **settings
-        Values for the class's `settings`.
+        Values for the class's `settings`. On a task with continuous observations, every learner
+        also takes `features` ("fourier"), the basis's `order` (3) and `axis_order` (0), and
+        `scaled` (True), which divides `alpha` by the number of features and `eta` by that of the
+        policy's weights.
 
     Examples
     --------
@@ -133,26 +137,35 @@ class Learner:
     parameters: dict[str, Parameter] = {}
     inputs: Sequence[str] = ()
     settings: dict[str, Any] = {}
+    feature_settings: dict[str, Any] = FEATURE_SETTINGS
     at_least: dict[str, int] = {}  # the least value of a whole-number setting, if not 0
     arrays: dict[str, Array] = {"q": Array("states", "actions", start="q0")}
 
     def __init__(self, *, name: str = "", policy: str = "", **settings: Any) -> None:
         settings = {key: self._checked(key, given) for key, given in settings.items()}
         self.policy = require_known("policy", policy or self.policy, POLICIES)
-        changed = [f"{k}={v}" for k, v in settings.items() if v != self.settings[k]]
+        changed = [f"{k}={v}" for k, v in settings.items() if v != self.all_settings()[k]]
         changed += ([f"policy={policy}"]) if (self.policy != type(self).policy) else []
         # A subclass is another model, so it does not inherit its parent's name.
         family = vars(type(self)).get("name") or type(self).__name__
         self.name = name or family + (f"({', '.join(changed)})" if changed else "")
-        self.settings = self.settings | settings
         self.inputs = tuple(as_names(self.inputs))
         for x in self.inputs:
             if not x.isidentifier() or x.startswith("_") or iskeyword(x) or x in Step._fields:
                 raise ValueError(f"step.{x} cannot be an input. Give the column another name.")
+        own = {key: given for key, given in settings.items() if key in self.settings}
+        self.settings = self.settings | own
+        others = {key: given for key, given in settings.items() if key not in own}
+        self.feature_settings = self.feature_settings | others
+        require_known("kind of features", self.feature_settings["features"], ["fourier"])
+
+    def all_settings(self) -> dict[str, Any]:
+        """The rule's own, and those of its features."""
+        return self.feature_settings | self.settings
 
     def _checked(self, name: str, given: Any) -> Any:
         """A setting keeps the type of its default."""
-        kind = type(self.settings[require_known("setting", name, self.settings)])
+        kind = type(self.all_settings()[require_known("setting", name, self.all_settings())])
         if kind is int:
             return require_count(name, given, self.at_least.get(name, 0))
         if kind is bool:

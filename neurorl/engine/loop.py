@@ -14,6 +14,7 @@ from neurorl.engine._numba.compiler import unchecked
 from neurorl.engine._numba.dual import matters
 from neurorl.engine._numba.views import few_like, head
 from neurorl.engine.design import enter_condition, forget_conditions, make_read_inputs
+from neurorl.engine.fourier import fourier_features
 from neurorl.engine.learner import Learner, step_with
 from neurorl.engine.policy import (
     add_choice,
@@ -28,7 +29,7 @@ from neurorl.engine.policy import (
     reset_loglik,
     softmax,
 )
-from neurorl.engine.states import Compound, Features
+from neurorl.engine.states import Compound, Dense, Features
 from neurorl.engine.tape import (
     EARNERS,
     ENDS,
@@ -44,6 +45,7 @@ from neurorl.engine.updates import extend_trace
 
 NOT_NEGATIVE = 2**62 - 1  # a mask that spares each index its check for a negative value
 BEGIN = -1  # sent to the task in place of an action
+DENSE = 3  # in place of a number of active features
 
 
 def _nothing_at_start(p: Any, m: Any) -> None: ...
@@ -53,30 +55,57 @@ def _indifferent(p: Any, m: Any, state: Any, action: int) -> float:
 
 
 @unchecked
-def _table_row(tape: Any, i: int, which: int) -> int:
+def _table_row(run: Any, i: int, which: int) -> int:
+    tape = run.tape
     return np.intp(tape.state[i] if which == STATE else tape.next_state[i])  # type: ignore[return-value]
 
 
 @unchecked
-def _feature_list(tape: Any, i: int, which: int) -> Features:
+def _feature_list(run: Any, i: int, which: int) -> Features:
+    tape = run.tape
     length = tape.lengths[i, which]
     return Features(head(tape.features, (i, which), length), head(tape.weights, (i, which), length))
 
 
 @unchecked
-def _compound(tape: Any, i: int, which: int) -> Compound:
-    rows, weights = _feature_list(tape, i, which)
+def _compound(run: Any, i: int, which: int) -> Compound:
+    rows, weights = _feature_list(run, i, which)
     return Compound(rows, weights)
 
 
-@unchecked
-def _earning_row(tape: Any, i: int) -> Any:
-    return Features((np.intp(tape.state[i]),), (1.0,))  # type: ignore[arg-type]
+def _nothing_to_observe(run: Any, i: int, which: int) -> None: ...
 
 
 @unchecked
-def _earning_features(tape: Any, i: int) -> Any:
-    return _feature_list(tape, i, EARNERS)
+def _observe(run: Any, i: int, which: int) -> None:
+    """Map an observation to its features. Those of one step's next state serve the next step."""
+    basis, observations = run.basis, run.tape.observation
+    out = head(basis.features, ((i + which) & 1,), basis.features.shape[1])
+    fourier_features(basis, head(observations, (i, which), observations.shape[2]), out)
+
+
+@unchecked
+def _dense(run: Any, i: int, which: int) -> Dense:
+    ended = which == NEXT_STATE and run.tape.next_state[i] == run.end
+    return Dense(head(run.basis.features, ((i + which) & 1,), 0 if ended else run.basis.size))
+
+
+@unchecked
+def options_row(bundle: Any, i: int, state: int) -> int:
+    """Where the options of step i are listed. A masked task lists them anew, in alternate rows."""
+    if bundle.masked:
+        return 2 if state == bundle.end else i & 1
+    return np.intp(state)  # type: ignore[return-value]
+
+
+@unchecked
+def _earning_row(run: Any, i: int) -> Any:
+    return Features((np.intp(run.tape.state[i]),), (1.0,))  # type: ignore[arg-type]
+
+
+@unchecked
+def _earning_features(run: Any, i: int) -> Any:
+    return _feature_list(run, i, EARNERS)
 
 
 @unchecked
@@ -109,7 +138,7 @@ def make_loop(
 
     Told that every choice is among `width` options, the compiler unrolls every loop over them and
     keeps them in registers. A width of 0 serves any task. `n_active` is 0 on a tabular task, 1
-    where a state is one feature, and 2 where it may be several.
+    where a state is one feature, 2 where it may be several, and `DENSE` on a continuous task.
     """
     fingerprint = learner.fingerprint()
     names, writes_freely = fingerprint.names, fingerprint.assigns
@@ -120,8 +149,9 @@ def make_loop(
     plan = learner.hook("plan") or _nothing_to_plan
     has_policy = learner.has_policy
     prefer = make_prefer(learner.hook("preference") or _indifferent)
-    state_at = (_table_row, _feature_list, _compound)[n_active]
-    earners_at = _earning_features if n_active else _earning_row
+    state_at = (_table_row, _feature_list, _compound, _dense)[n_active]
+    observe = _observe if n_active == DENSE else _nothing_to_observe
+    earners_at = _earning_features if n_active in (1, 2) else _earning_row
     open_bundle = opener(schema)
     make_step, read_inputs = step_with(inputs), make_read_inputs(len(inputs))
 
@@ -194,9 +224,11 @@ def make_loop(
                     start(p, run.m)
                     _clear_terminal_values(run)
                 run.trace.length[0] = 0
+                observe(run, i, STATE)
             here = tape.state[i]
-            state = state_at(tape, i, STATE)
-            options = head(run.options, (here,), n_options(run, here))
+            state = state_at(run, i, STATE)
+            listed = options_row(run, i, here)
+            options = head(run.options, (listed,), n_options(run, listed))
             if opens_trial or not chooses_ahead:
                 action = choose(run, i, state, options, True)
             if run.drawing:
@@ -204,8 +236,10 @@ def make_loop(
 
             flags, there = tape.flags[i], tape.next_state[i]
             opens_trial = (flags & ENDS) != 0
-            next_state = state_at(tape, i, NEXT_STATE)
-            next_options = head(run.options, (there,), n_options(run, there))
+            observe(run, i, NEXT_STATE)
+            next_state = state_at(run, i, NEXT_STATE)
+            listed = options_row(run, i + 1, there)
+            next_options = head(run.options, (listed,), n_options(run, listed))
             if chooses_ahead:
                 next_action = choose(run, i + 1, next_state, next_options, not opens_trial)
             if run.learning:
@@ -225,7 +259,7 @@ def make_loop(
                     (flags & TERMINAL) != 0,
                     (flags & TRUNCATED) != 0,
                     np.intp(tape.event[i]),  # type: ignore[arg-type]
-                    earners_at(tape, i).rows,  # numba will not return a bare view
+                    earners_at(run, i).rows,  # numba will not return a bare view
                     run.trace,
                     *read_inputs(run.design, np.intp(tape.row[i])),
                 )

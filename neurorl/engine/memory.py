@@ -1,11 +1,13 @@
 """Lay out a rule's arrays in two flat buffers, so that one short loop can restart learning."""
 
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from neurorl._checks import require_known
+from neurorl.engine._numba.vectors import aligned_zeros
 from neurorl.engine.learner import Array, Learner
 from neurorl.engine.task import Task
 
@@ -29,7 +31,7 @@ class Layout:
                 f"{learner.name} would need {n_entries:,} table entries on {task.name}; the limit "
                 f"is {MAX_ENTRIES:,}. Use fewer states or a simpler learner."
             )
-        self.tables, self.initial_tables = np.zeros(n_tables, number), np.zeros(n_tables)
+        self.tables, self.initial_tables = aligned_zeros(n_tables, number), np.zeros(n_tables)
         self.source, pinned = np.full(n_tables, -1, np.int32), np.zeros(n_tables, bool)
         self.words, self.initial_words = np.zeros((2, 1 + n_entries - n_tables), np.uint64)
         self.arrays: dict[str, np.ndarray] = {"rng": self.words[:1]}
@@ -39,19 +41,22 @@ class Layout:
         next_table, next_word = 0, 1
         for name, array in declared.items():
             shape, size = shapes[name], prod(shapes[name])
+            dense = task.basis is not None and array.shape[0] == "states"
+            shaped = partial(np.reshape, shape=shape, order="F" if dense else "C")
             if array.dtype is None:
                 part = slice(next_table, next_table := next_table + size)
-                self.arrays[name] = self.tables[part].reshape(shape)
+                self.arrays[name] = shaped(self.tables[part])
                 if isinstance(array.start, str):
-                    self.source[part] = slots[array.start]
+                    # The first dense feature is the constant, so it alone holds a starting value.
+                    shaped(self.source[part])[: 1 if dense else None] = slots[array.start]
                 else:
-                    _fill(self.initial_tables[part].reshape(shape), array, task)
-                if array.shape[0] == "states":
+                    _fill(shaped(self.initial_tables[part]), array, task)
+                if array.shape[0] == "states" and not dense:
                     pinned[part].reshape(shape)[-1] = True
             else:
                 part = slice(next_word, next_word := next_word + size)
-                self.arrays[name] = self.words[part].view(array.dtype).reshape(shape)
-                self.initial[name] = self.initial_words[part].view(array.dtype).reshape(shape)
+                self.arrays[name] = shaped(self.words[part].view(array.dtype))
+                self.initial[name] = shaped(self.initial_words[part].view(array.dtype))
                 _fill(self.initial[name], array, task)
             if array.emit:
                 self.extras += [name] if size == 1 else [f"{name}_{k}" for k in range(size)]
@@ -60,7 +65,7 @@ class Layout:
 
 
 def _shape(array: Array, learner: Learner, task: Task) -> tuple[int, ...]:
-    named = {"states": task.n_rows + 1, "actions": task.n_actions, **learner.settings}
+    named = {"states": task.table_length, "actions": task.n_actions, **learner.settings}
 
     def length(dimension: Any) -> int:
         if isinstance(dimension, str):
@@ -73,4 +78,7 @@ def _shape(array: Array, learner: Learner, task: Task) -> tuple[int, ...]:
 def _fill(target: np.ndarray, array: Array, task: Task) -> None:
     start = np.asarray(array.start(task) if callable(array.start) else array.start)
     without_end = array.shape[0] == "states" and start.shape == (task.n_rows, *target.shape[1:])
-    target[: task.n_rows if without_end else None] = start
+    if task.basis and array.shape[0] == "states" and start.ndim == 0 and array.dtype is None:
+        target[0] = start
+    else:
+        target[: task.n_rows if without_end else None] = start

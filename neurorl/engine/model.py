@@ -1,5 +1,6 @@
 """A learner on a task: which parameters it has, which are free, and what the others equal."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from math import isfinite
@@ -7,6 +8,7 @@ from numbers import Real
 
 from neurorl._checks import require_known
 from neurorl.engine.design import NO_DESIGN, Design
+from neurorl.engine.fourier import Fourier
 from neurorl.engine.learner import Learner
 from neurorl.engine.parameters import Parameter
 from neurorl.engine.task import Task
@@ -60,6 +62,10 @@ class Model:
         wanted = {require_known("parameter", name, parameters) for name in free}
         if learner.policy == "auto" and "beta" in {*values, *wanted} and "epsilon" in parameters:
             parameters["epsilon"] = replace(parameters["epsilon"], default=0.0)
+        if task.n_dimensions:
+            task, seen = copy.copy(task), learner.feature_settings
+            task.basis = Fourier(task.bounds[0], task.bounds[1], seen["order"], seen["axis_order"])
+            task.n_features = task.basis.size
         in_order = tuple(k for k in parameters if k in wanted)
         return cls(learner, task, parameters, values, in_order, design)
 
@@ -88,6 +94,18 @@ class Model:
     def value(self, name: str) -> float:
         number = self.given.get(name, self.parameters[name].default)
         return self.value(number) if isinstance(number, str) else number
+
+    def divisor(self, name: str) -> int:
+        """Of a parameter. Scaled step sizes are shared among the weights that they move."""
+        if not (self.task.basis and self.learner.feature_settings["scaled"]):
+            return 1
+        if name != "eta" and name.partition("_")[0] != "alpha":
+            return 1
+        if name in self.design.varied:
+            raise ValueError(
+                f"{name} cannot both vary and be scaled. Give the learner scaled=False."
+            )
+        return self.task.n_features * (self.task.n_actions if name == "eta" else 1)
 
     @property
     def greedy(self) -> bool:

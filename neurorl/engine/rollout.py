@@ -53,13 +53,15 @@ class Rollout:
     def _allocate(self) -> None:
         agent, environment, task = self.agent, self.environment, self.environment.task
         capacity = self._pause + task.max_steps + 1
-        self._tape = Tape.empty(capacity, task.n_active)
+        self._tape = Tape.empty(capacity, task.n_active, task.n_dimensions)
         self._rows = np.zeros(capacity, environment.row_dtype)
         environment.load(self._tape, self._rows)
         agent.load(self._tape, np.empty(capacity, bool), self.keeps_steps)
         run = agent.run
         run["drawing"][()], run["task"][()] = True, environment.bundle.address
         run["task_kernel"][()] = environment.kernel.address
+        if task.masked:
+            run.replace(**{name: environment.bundle[name] for name in ("options", "n_options")})
         if agent.model.learner.inputs and not len(agent.model.design.inputs):
             self._read_inputs_from_task()
 

@@ -31,9 +31,10 @@ class Tape(NamedTuple):
     features: np.ndarray  # three lists side by side: STATE, NEXT_STATE, EARNERS
     weights: np.ndarray
     lengths: np.ndarray  # of those lists
+    observation: np.ndarray  # on a continuous task, two side by side: STATE, NEXT_STATE
 
     @classmethod
-    def empty(cls, n_steps: int, n_active: int) -> "Tape":
+    def empty(cls, n_steps: int, n_active: int, n_dimensions: int = 0) -> "Tape":
         # Unsigned indices spare the compiled code its check for negative ones.
         kinds: list[Any] = [np.uint32, np.uint32, float, np.uint32, np.uint16, np.uint8, np.uint32]
         return cls._make(
@@ -42,6 +43,7 @@ class Tape(NamedTuple):
                 np.empty((n_steps, 3, n_active), np.uint32),
                 np.empty((n_steps, 3, n_active)),
                 np.empty((n_steps, 3 if n_active else 0), np.uint32),
+                np.empty((n_steps, 2, n_dimensions)),
             ]
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl.engine.catalogue import hook_of
+from neurorl.engine.fourier import Fourier
 from neurorl.engine.tape import Tape
 
 END = -1  # the state between trials, whose value is pinned at 0
@@ -65,6 +66,9 @@ class Task:
     and `t.weights`, and `respond` names in `t.earners` the features that earned the reward; each
     has `n_active` places, and -1 marks an unused one.
 
+    On a task with `bounds`, both write the observation of the state that they return in
+    `t.observation`. On one that is `masked`, they mark the actions that it offers in `t.offered`.
+
     Attributes
     ----------
     states, events : list
@@ -103,6 +107,10 @@ class Task:
     covariates: Sequence[str] = ()  # columns from `prepare` that every model of a signal has
     n_features: int = 0  # 0 on a tabular task
     n_active: int = 0
+    bounds: np.ndarray = np.zeros((2, 0))  # the usual low and high of a continuous observation
+    basis: Fourier | None = None  # through which a model's learner sees that observation
+    masked: bool = False  # whether the actions on offer depend on more than the state
+    limit_is_terminal: bool = False  # whether a trial that is cut short ends as any other does
     frees: Sequence[str] = ()  # held parameters that this task lets the data constrain
     defaults: Mapping[str, float] = {}  # replace the learner's defaults
 
@@ -118,6 +126,16 @@ class Task:
     def n_rows(self) -> int:
         """The rows that a table of values needs, beside the one for END."""
         return self.n_features or len(self.states)
+
+    @property
+    def n_dimensions(self) -> int:
+        """Of a continuous observation; 0 on any other task."""
+        return self.bounds.shape[1]
+
+    @property
+    def table_length(self) -> int:
+        """Of an array of states."""
+        return self.basis.padded if self.basis else self.n_rows + 1
 
     def headers_read(self) -> list[str]:
         """The columns that a table must have."""

@@ -5,7 +5,16 @@ from typing import Any
 from neurorl.engine._numba.compiler import unchecked
 from neurorl.engine._numba.dual import either, matters
 from neurorl.engine.learner import Number, Params, Step
-from neurorl.engine.states import entry, feature, n_features, weight
+from neurorl.engine.states import (
+    add,
+    add_trace,
+    entry,
+    extend_dense_trace,
+    feature,
+    is_dense,
+    n_features,
+    weight,
+)
 
 
 def update(p: Params, table: Any, step: Step, rpe: Number) -> None:
@@ -37,7 +46,8 @@ def update(p: Params, table: Any, step: Step, rpe: Number) -> None:
             rate = p.forget * (other != step.action)  # a branch here would be unpredictable
             for k in range(n_features(step.state)):
                 at = entry(table, feature(step.state, k), other)
-                table[at] += rate * (p.q0 - table[at])
+                resting = p.q0 * (k == 0 or not is_dense(step.state))  # the constant holds q0
+                table[at] += rate * (resting - table[at])
 
 
 def reinforce(p: Params, table: Any, step: Step, change: Number) -> None:
@@ -62,14 +72,14 @@ def reinforce(p: Params, table: Any, step: Step, change: Number) -> None:
     ...         return 0.0, step.reward
     >>> steps = nrl.replay(pd.DataFrame({"choice": [0], "reward": [1.0]}), Mine)
     """
-    if matters(p.lam):
-        trace = step.trace
+    trace = step.trace
+    if not matters(p.lam):
+        add(table, step.state, step.action, change)
+    elif is_dense(step.state):
+        add_trace(table, step.state, trace.table, change)
+    else:
         for k in range(trace.length[0]):
             table[entry(table, trace.row[k], trace.action[k])] += change * trace.size[k]
-    else:
-        for k in range(n_features(step.state)):
-            at = entry(table, feature(step.state, k), step.action)
-            table[at] += change * weight(step.state, k)
 
 
 def best(table: Any, state: Any, options: Any) -> Number:
@@ -104,7 +114,13 @@ def best(table: Any, state: Any, options: Any) -> Number:
 
 @unchecked
 def extend_trace(trace: Any, decay: Number, state: Any, action: int) -> None:
-    """Accumulating traces, e ← γλe + x, kept as a list of the entries visited in this trial."""
+    """Accumulating traces, e ← γλe + x, kept as a list of the entries visited in this trial.
+
+    With dense features every entry is listed, and `trace.table` shows them as states x actions.
+    """
+    if is_dense(state):
+        extend_dense_trace(trace, decay, state, action)
+        return
     for k in range(trace.length[0]):
         trace.size[k] *= decay
     for k in range(n_features(state)):

@@ -1,5 +1,6 @@
 """A task of an experiment, with its budget."""
 
+import copy
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from neurorl.engine import Task
 from neurorl.engine.catalogue import catalogue
 from neurorl.experiments.config import MAX_BUDGET, ExperimentConfig
 from neurorl.experiments.config_errors import ConfigError, at
+from neurorl.tasks.gym import BeyondRules
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,13 @@ def read_benchmark_task(
         if x.default is x.empty and x.kind == x.POSITIONAL_OR_KEYWORD and key not in options:
             raise ConfigError("This must be given.", key)
     with at(among=options):
-        return BenchmarkTask(name, tasks.task(source, **options), budget)
+        try:
+            task = copy.copy(tasks.task(source, **options))
+        except BeyondRules as error:  # an outside algorithm may still run on it
+            task = error.task
+    if config.time_limit == "terminal":
+        task.limit_is_terminal = True
+    return BenchmarkTask(name, task, budget)
 
 
 def _array(path: Path) -> np.ndarray:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from neurorl.experiments.ranges import ConfigTable
 
-MAX_RUNS, MAX_BUDGET = 1_000_000, 10**11
+MAX_RUNS, MAX_BUDGET, MAX_TRIALS = 1_000_000, 10**11, 10_000
 Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 Budget = Annotated[int, Field(ge=1, le=MAX_BUDGET)]
 Seed = Annotated[int, Field(ge=0)]
@@ -24,9 +24,15 @@ class Tuning(ConfigTable):
     """What is done with the learners' ranges."""
 
     method: Literal["grid", "random", "bayesian", "population", "draw"]
-    trials: int = Field(20, ge=1, le=10_000)  # settings tried, for each learner on each task
+    trials: int = Field(20, ge=1, le=MAX_TRIALS)  # settings tried, for each learner on each task
+    seconds: float | None = Field(None, gt=0)  # in place of trials: the time that they may take
     runs: Runs = 5  # for each of them
     population: int = Field(10, ge=2, le=1000)
+
+    @property
+    def most_trials(self) -> int:
+        """With a budget in time, only a number that was given limits them."""
+        return MAX_TRIALS if self.seconds and "trials" not in self.model_fields_set else self.trials
 
     @property
     def searches(self) -> bool:
@@ -35,6 +41,10 @@ class Tuning(ConfigTable):
 
 
 class Sensitivity(ConfigTable):
+    """One range is swept with the others held, or whole settings are sampled."""
+
+    method: Literal["sweep", "sample"] = "sweep"
+    samples: int = Field(100, ge=10, le=MAX_TRIALS)
     levels: int = Field(9, ge=3, le=1000)
     runs: int = Field(10, ge=2, le=MAX_RUNS)
 
@@ -53,6 +63,9 @@ class ExperimentConfig(ConfigTable):
     episodes: Budget | None = None
     score: Literal["evaluation", "training"] = "evaluation"
     points: int = Field(20, ge=1, le=1000)
+    time_limit: Literal["truncated", "terminal"] = "truncated"  # how an episode that meets it ends
+    diverged: Literal["capped", "earned"] = "capped"  # whether such a run can score above chance
+    timeout: float | None = Field(None, gt=0)  # seconds, for one run of an outside algorithm
     evaluation: Evaluation = Evaluation()
     tuning: Tuning | None = None
     sensitivity: Sensitivity | None = None

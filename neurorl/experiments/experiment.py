@@ -12,14 +12,16 @@ import numpy as np
 from neurorl import evaluation
 from neurorl._checks import import_extra, require_known
 from neurorl.engine.memory import Layout
-from neurorl.experiments.algorithm import Algorithm, grid, read_algorithm
+from neurorl.experiments.algorithm import Algorithm, Rule, grid, read_rule
 from neurorl.experiments.benchmark_task import BenchmarkTask, read_benchmark_task
 from neurorl.experiments.config import ExperimentConfig
 from neurorl.experiments.config_errors import ConfigError, at, validated
+from neurorl.experiments.outside import Outside, check_outside, is_outside, read_outside
 from neurorl.experiments.seeds import derive
+from neurorl.tasks.gym import Unplayable
 
 Source = str | Path | Mapping[str, Any]
-_ONLY_AT_THE_TOP = {"runs", "score", "points", "title", "environment_seed"}
+_ONLY_AT_THE_TOP = {"runs", "score", "points", "title", "environment_seed", "time_limit"}
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,14 @@ class Experiment:
     @property
     def cells(self) -> list[tuple[Algorithm, BenchmarkTask]]:
         return [
-            (algorithm, benchmark) for benchmark in self.benchmarks for algorithm in self.algorithms
+            (algorithm.on(benchmark.task), benchmark)
+            for benchmark in self.benchmarks
+            for algorithm in self.algorithms
         ]
+
+    @property
+    def has_outside(self) -> bool:
+        return any(isinstance(algorithm, Outside) for algorithm in self.algorithms)
 
 
 def read_experiment(source: Source) -> Experiment:
@@ -72,9 +80,22 @@ def _assemble(given: dict[str, Any], folder: Path) -> Experiment:
             )
     for name, table in config.learners.items():
         with at("learners", name):
-            algorithms.append(read_algorithm(name, *_split(table, "learner", name, folder)))
-    check_together(config, algorithms, benchmarks)
-    return Experiment(config, algorithms, benchmarks)
+            algorithms.append(_read_algorithm(name, *_split(table, "learner", name, folder)))
+    experiment = Experiment(config, algorithms, benchmarks)
+    check_together(experiment)
+    return experiment
+
+
+def _read_algorithm(name: str, source: Any, table: dict[str, Any]) -> Algorithm:
+    read = read_outside if is_outside(source) else read_rule
+    changes = table.pop("continuous", None)
+    algorithm = read(name, source, table)
+    if changes is not None:
+        with at("continuous"):
+            if not isinstance(changes, Mapping):
+                raise ValueError(f"Must be a table of the keys that differ; got {changes!r}.")
+            algorithm.continuous = read(name, source, {**table, **changes})
+    return algorithm
 
 
 def _split(table: dict[str, Any], kind: str, name: str, folder: Path) -> tuple[Any, dict[str, Any]]:
@@ -89,7 +110,7 @@ def _split(table: dict[str, Any], kind: str, name: str, folder: Path) -> tuple[A
 
 
 def _load(path: Path, attribute: str) -> Any:
-    """A class from a user's file. Kept out of `sys.modules`, it travels to workers whole."""
+    """From a user's file. Kept out of `sys.modules`, it travels to workers whole."""
     if not path.is_file():
         raise ValueError(f"There is no file {path}.")
     spec: Any = importlib.util.spec_from_file_location(f"_neurorl_user_{path.stem}", path)
@@ -103,9 +124,10 @@ def _load(path: Path, attribute: str) -> Any:
 MAX_CURVE_POINTS, MAX_TOTAL = 100_000_000, 10**13
 
 
-def check_together(
-    config: ExperimentConfig, algorithms: list[Algorithm], benchmarks: list[BenchmarkTask]
-) -> None:
+def check_together(experiment: Experiment) -> None:
+    config, algorithms, benchmarks = experiment.config, experiment.algorithms, experiment.benchmarks
+    if config.timeout and not experiment.has_outside:
+        raise ConfigError("This limits only outside algorithms, and there is none.", "timeout")
     if config.score == "evaluation" and config.evaluation.episodes == 0:
         message = 'The score needs at least one episode; or set score = "training".'
         raise ConfigError(message, "evaluation", "episodes")
@@ -117,14 +139,14 @@ def check_together(
         )
     if config.score == "training" and config.evaluation.measure == "rpe":
         raise ConfigError('This needs score = "evaluation".', "evaluation", "measure")
-    _check_ranges(config, algorithms)
-    _check_total(config, algorithms, benchmarks)
+    _check_ranges(config, [algorithm for algorithm, _ in experiment.cells])
+    _check_total(experiment)
     for benchmark in benchmarks:
         with at("tasks", benchmark.name, config.unit):
             _check_budget(config, benchmark)
         for algorithm in algorithms:
             with at("learners", algorithm.name):
-                _check_fit(config, algorithm, benchmark)
+                _check_fit(config, algorithm.on(benchmark.task), benchmark)
     if config.adastop:
         if config.runs % config.adastop.batch:
             message = f"This must divide runs ({config.runs}), the most that AdaStop may use."
@@ -133,16 +155,18 @@ def check_together(
             new_test(config, algorithms, benchmarks[0])
 
 
-def _check_total(
-    config: ExperimentConfig, algorithms: list[Algorithm], benchmarks: list[BenchmarkTask]
-) -> None:
-    n_runs, tuning, sweep = config.runs * len(algorithms), config.tuning, config.sensitivity
-    if tuning and tuning.searches:
-        n_runs += tuning.trials * tuning.runs * sum(bool(x.ranges) for x in algorithms)
-    if sweep:
-        spans = [span for algorithm in algorithms for span in algorithm.ranges.values()]
-        n_runs += sweep.runs * sum(len(span.levels(sweep.levels)) for span in spans)
-    if (total := n_runs * sum(benchmark.budget for benchmark in benchmarks)) > MAX_TOTAL:
+def _check_total(experiment: Experiment) -> None:
+    config, total = experiment.config, 0
+    tuning, sweep = config.tuning, config.sensitivity
+    for algorithm, benchmark in experiment.cells:
+        n_runs, spans = config.runs, algorithm.ranges.values()
+        if spans and tuning and tuning.searches:
+            n_runs += tuning.trials * tuning.runs
+        if spans and sweep:
+            n_levels = sum(len(span.levels(sweep.levels)) for span in spans)
+            n_runs += sweep.runs * (n_levels if sweep.method == "sweep" else sweep.samples)
+        total += n_runs * benchmark.budget
+    if total > MAX_TOTAL:
         raise ConfigError(
             f"All the runs together have {total:,} {config.unit}; the limit is {MAX_TOTAL:,}, "
             "which is days of one core's work. Use fewer runs, or a smaller budget.",
@@ -162,9 +186,16 @@ def _check_ranges(config: ExperimentConfig, algorithms: list[Algorithm]) -> None
             '"population" or "draw".',
             *("learners", ranged[0].name, next(iter(ranged[0].ranges))),
         )
+    if sweep := config.sensitivity:
+        unused = "samples" if sweep.method == "sweep" else "levels"
+        if unused in sweep.model_fields_set:
+            message = f"This has no effect on the method {sweep.method!r}."
+            raise ConfigError(message, "sensitivity", unused)
     if tuning is None:
         return
-    used = {"trials", "runs"} if tuning.searches else {tuning.method}
+    used: set[str] = {"trials", "runs"} if tuning.searches else {tuning.method}
+    if tuning.method in ("random", "bayesian"):  # a grid must know its size beforehand
+        used.add("seconds")
     for key in sorted(tuning.model_fields_set - used - {"method"}):
         raise ConfigError(f"This has no effect on the method {tuning.method!r}.", "tuning", key)
     if tuning.searches:
@@ -193,13 +224,18 @@ def _check_budget(config: ExperimentConfig, benchmark: BenchmarkTask) -> None:
 
 def _check_fit(config: ExperimentConfig, algorithm: Algorithm, benchmark: BenchmarkTask) -> None:
     """Whether the learner suits the task, with its arrays at their largest."""
+    if isinstance(algorithm, Outside):
+        return check_outside(config, algorithm, benchmark)
+    if isinstance(benchmark.task, Unplayable):
+        raise ValueError(f"{algorithm.name} cannot run on {benchmark.name}: {benchmark.task.why}")
+    assert isinstance(algorithm, Rule)
     model = algorithm.model(benchmark.task, algorithm.at(dict.fromkeys(algorithm.ranges, 1.0)))
     if not model.learner.has_policy and config.evaluation.measure == "return":
         raise ValueError(
             f"{algorithm.name} has no policy, so its returns would be those of chance. To score "
             'its predictions, set measure = "rpe" under [evaluation].'
         )
-    Layout(model.learner, benchmark.task, dict.fromkeys(model.parameters, 0), np.dtype(float))
+    Layout(model.learner, model.task, dict.fromkeys(model.parameters, 0), np.dtype(float))
 
 
 def new_test(

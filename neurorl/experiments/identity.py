@@ -16,6 +16,7 @@ from typing import Any
 import neurorl
 from neurorl.engine import Learner, Task
 from neurorl.engine.fingerprint import Fingerprint, digest
+from neurorl.experiments.algorithm import Rule
 from neurorl.experiments.experiment import Experiment
 from neurorl.tasks.stepped import Stepped
 
@@ -54,20 +55,23 @@ def parts(experiment: Experiment) -> dict[str, str]:
     for benchmark in experiment.benchmarks:
         task = benchmark.task
         # A stepped task's variables are addresses. What they call is its environment.
-        inside = _environment_code(task) if isinstance(task, Stepped) else task.variables()
+        inside: list[object] = [] if isinstance(task, Stepped) else [task.variables()]
+        if hasattr(task, "make"):
+            inside += _environment_code(task.make())
         shape = task.max_steps, task.n_rows, task.available()
         whole[f"tasks.{benchmark.name}"] = benchmark.budget, shape, inside, task
-    for algorithm in experiment.algorithms:
-        models = [algorithm.model(x.task, algorithm.start(x.task)) for x in experiment.benchmarks]
-        values = [{name: model.value(name) for name in model.parameters} for model in models]
+    for algorithm, benchmark in experiment.cells:
         ranges = [(name, span.model_dump()) for name, span in algorithm.ranges.items()]
-        whole[f"learners.{algorithm.name}"] = models[0].learner, values, ranges
+        described: object = algorithm
+        if isinstance(algorithm, Rule):
+            model = algorithm.model(benchmark.task, algorithm.start(benchmark.task))
+            described = model.learner, {name: model.value(name) for name in model.parameters}
+        whole.setdefault(f"learners.{algorithm.name}", []).append((described, ranges))
     return {name: _Contents(part).digest for name, part in whole.items()}
 
 
-def _environment_code(task: Stepped) -> list[object]:
+def _environment_code(env: Any) -> list[object]:
     """The classes of a Gymnasium environment and its wrappers; of installed ones, their files."""
-    env = task.make()
     layers = [env]
     while layers[-1] is not env.unwrapped:
         layers.append(layers[-1].env)

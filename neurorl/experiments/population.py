@@ -1,16 +1,20 @@
 """Population-based training (Jaderberg et al. 2017). One whole population is one run."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from neurorl.experiments.algorithm import Algorithm, Values
 from neurorl.experiments.ranges import Range
 from neurorl.experiments.seeds import Seeds, derive
-from neurorl.experiments.training import RunResult, Trainer, copy_memory
+from neurorl.experiments.training import RunResult, Trainer
 
 CUT, REDRAW, FACTORS = 0.2, 0.25, (0.8, 1.2)
 
 
-def evolve(members: list[Trainer], algorithm: Algorithm, start: Values, seeds: Seeds) -> RunResult:
+def evolve(
+    members: Sequence[Trainer], algorithm: Algorithm, start: Values, seeds: Seeds
+) -> RunResult:
     """After each round the worst members copy the best, and then vary their values.
 
     Members are ranked by their training returns, so that selection costs no steps of its own.
@@ -35,9 +39,10 @@ def evolve(members: list[Trainer], algorithm: Algorithm, start: Values, seeds: S
             evaluations.append(members[order[0]].evaluate())
         for loser in order[-n_cut:]:
             winner = rng.choice(order[:n_cut])
-            copy_memory(members[winner].agent, members[loser].agent)
+            members[loser].inherit(members[winner])
             inherited = members[winner].values.items()
-            members[loser].set({k: _vary(algorithm.ranges[k], x, rng) for k, x in inherited})
+            varied = {k: _vary(algorithm.ranges[k], x, rng) for k, x in inherited}
+            members[loser].set({k: algorithm.rounded(k, x) for k, x in varied.items()})
             lineages[loser], fitness[loser] = lineages[winner], fitness[winner]
     return RunResult.of(members, members[order[0]], evaluations, lineages[order[0]])
 

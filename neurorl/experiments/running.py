@@ -9,18 +9,22 @@ import numpy as np
 import pandas as pd
 
 from neurorl._checks import parallel_map
-from neurorl.experiments.algorithm import Algorithm, Values, read_algorithm
+from neurorl.experiments.algorithm import Algorithm, Rule, Values, read_rule
 from neurorl.experiments.benchmark_task import BenchmarkTask
 from neurorl.experiments.config import Evaluation, ExperimentConfig
 from neurorl.experiments.experiment import Experiment
+from neurorl.experiments.isolation import Failure, isolated
+from neurorl.experiments.outside import Outside, act_at_random
 from neurorl.experiments.population import evolve
 from neurorl.experiments.seeds import Seeds, derive
 from neurorl.experiments.store import Store
-from neurorl.experiments.training import DIVERGED, RunResult, Trainer
+from neurorl.experiments.training import DIVERGED, RuleTrainer, RunResult, Trainer
+from neurorl.tasks.gym import Unplayable
 from neurorl.tasks.stepped import Stepped
 from neurorl.tasks.tabular import Tabular
 
 _STEPS_IN_A_BATCH, _MOST_RUNS_IN_A_BATCH, _TYPICAL_EPISODE = 2_000_000, 200, 100
+_COST_OF_FEATURES = 20  # of a step on a continuous task, in tabular steps
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Job:
     algorithm: Algorithm
     benchmark: BenchmarkTask
     purpose: tuple[int | str, ...]  # names the seeds
-    values: Values | None  # of the entrant's ranges; None if each run draws or adapts its own
+    values: Values | None  # of the algorithm's ranges; None if each run draws or adapts its own
     runs: range
     n_points: int = 1
 
@@ -48,49 +52,73 @@ class Job:
     def seeds(self, run: int) -> Seeds:
         return Seeds.of(self.config, self.benchmark.name, *self.purpose, run)
 
+    @property
+    def adapts(self) -> bool:
+        return self.values is None and self.config.method == "population"
+
     def batches(self) -> list["Job"]:
         """Pieces worth sending and storing. They do not depend on the number of workers."""
-        episode = min(self.benchmark.task.max_steps, _TYPICAL_EPISODE)
+        task = self.benchmark.task
+        episode = min(task.max_steps, _TYPICAL_EPISODE)
         steps = self.benchmark.budget * (1 if self.config.unit == "steps" else episode)
+        if task.n_dimensions:
+            steps *= _COST_OF_FEATURES
         size = int(np.clip(_STEPS_IN_A_BATCH // steps, 1, _MOST_RUNS_IN_A_BATCH))
+        if isinstance(self.algorithm, Outside):
+            size = 1
         return [replace(self, runs=self.runs[k : k + size]) for k in range(0, len(self.runs), size)]
 
     def perform(self) -> RunResult:
-        config, algorithm, task = self.config, self.algorithm, self.benchmark.task
-        start = algorithm.start(task) if self.values is None else self.values
-        if self.values is None and config.tuning and config.method == "population":
-            size, model = config.tuning.population, algorithm.model(task, start)
-            share = self.benchmark.budget // size
-            members = [Trainer(model, config, share, self.n_points) for _ in range(size)]
+        algorithm = self.algorithm
+        if not isinstance(algorithm, Outside):
+            return self.perform_here()
+        result = isolated(self.perform_here, algorithm.timeout or self.config.timeout)
+        if isinstance(result, Failure):
+            (run,) = self.runs
+            values = self._values_of(self.seeds(run))
+            table = np.array([[values[name]] for name in algorithm.ranges]).reshape(-1, 1)
+            if self.adapts:
+                table = np.full((len(table), self.n_points), np.nan)
+            failed = RunResult.failed(result.why, self.n_points, table, result.seconds)
+            return RunResult.stack([failed])
+        return result
+
+    def perform_here(self) -> RunResult:
+        config, algorithm, budget = self.config, self.algorithm, self.benchmark.budget
+        start = algorithm.start(self.benchmark.task) if self.values is None else self.values
+        if self.adapts and config.tuning:
+            size = config.tuning.population
+            members = [self._trainer(start, budget // size) for _ in range(size)]
             return RunResult.stack(
                 [evolve(members, algorithm, start, self.seeds(k)) for k in self.runs]
             )
 
         @lru_cache(maxsize=1)
         def trainer_with(*settings: tuple[str, float]) -> Trainer:
-            model = algorithm.model(task, {**start, **dict(settings)})
-            return Trainer(model, config, self.benchmark.budget, self.n_points)
+            return self._trainer({**start, **dict(settings)}, budget)
 
-        results = []
+        results, fixed = [], algorithm.ranged_settings
         for seeds in map(self.seeds, self.runs):
-            values = _draw(algorithm, seeds) if self.values is None else self.values
-            trainer = trainer_with(*((name, values[name]) for name in algorithm.ranged_settings))
-            trainer.restart(algorithm.parameters(values), seeds)
-            results.append(_train(trainer, [values[name] for name in algorithm.ranges]))
+            values = self._values_of(seeds)
+            trainer = trainer_with(*((name, values[name]) for name in fixed))
+            trainer.restart({name: x for name, x in values.items() if name not in fixed}, seeds)
+            used = [[values[name] for name in algorithm.ranges]]
+            results.append(RunResult.of([trainer], trainer, trainer.train_fully(), used))
         return RunResult.stack(results)
 
+    def _values_of(self, seeds: Seeds) -> Values:
+        if self.values is not None:
+            return self.values
+        algorithm = self.algorithm
+        return algorithm.at({name: derive(seeds.agent, name) / 2**64 for name in algorithm.ranges})
 
-def _draw(algorithm: Algorithm, seeds: Seeds) -> Values:
-    return algorithm.at({name: derive(seeds.agent, name) / 2**64 for name in algorithm.ranges})
+    def _trainer(self, values: Values, budget: int) -> Trainer:
+        algorithm, task = self.algorithm, self.benchmark.task
+        if isinstance(algorithm, Rule):
+            return RuleTrainer(algorithm.model(task, values), self.config, budget, self.n_points)
+        from neurorl.experiments.outside_training import OutsideTrainer  # it needs Gymnasium
 
-
-def _train(trainer: Trainer, values: list[float]) -> RunResult:
-    evaluations = []
-    for point in trainer.points[:-1].tolist() if trainer.config.score == "evaluation" else ():
-        trainer.train(point)
-        evaluations.append(trainer.evaluate())
-    trainer.train(trainer.budget)
-    return RunResult.of([trainer], trainer, evaluations, [values])
+        return OutsideTrainer(algorithm, task, self.config, budget, self.n_points)
 
 
 class Runner(NamedTuple):
@@ -110,7 +138,9 @@ class Runner(NamedTuple):
             self.store.save(batch.key, result)
             done[batch.key] = result
 
-        holds_the_gil = any(isinstance(batch.benchmark.task, Stepped) for batch in left)
+        holds_the_gil = any(
+            isinstance(x.benchmark.task, Stepped) and isinstance(x.algorithm, Rule) for x in left
+        )
         prefer = "processes" if holds_the_gil else "threads"
         parallel_map(_perform, left, self.n_jobs, label, 1, prefer, on_result=keep)
         return [RunResult.join([done[batch.key] for batch in parts]) for parts in batches]
@@ -119,9 +149,14 @@ class Runner(NamedTuple):
         return self.capped(job, result.diverged, getattr(result, job.config.score))
 
     def capped(self, job: Job, diverged: np.ndarray, earned: np.ndarray) -> np.ndarray:
-        """A diverged run scores what it earned or what chance earns, whichever is less."""
+        """A diverged run scores what it earned or what chance earns, whichever is less.
+
+        A failed run has earned NaN, and scores what chance earns.
+        """
         chance = self.floors[job.benchmark.name]
-        capped = np.where(diverged, np.minimum(earned, chance), earned)
+        capped = np.where(
+            diverged & (job.config.diverged == "capped"), np.minimum(earned, chance), earned
+        )
         # Errors, unlike returns, can themselves blow up.
         return np.where(abs(capped) < DIVERGED, capped, chance)
 
@@ -135,7 +170,7 @@ _RUNS, _STEPS = 10, 5000
 
 def baselines(experiment: Experiment, runner: Runner) -> pd.DataFrame:
     """`task, random, oracle, exact, random_se`. Where it is not exact, `random` is simulated."""
-    config, rows = experiment.config.model_copy(update={"steps": _STEPS}), []
+    config, rows = experiment.config.model_copy(update={"steps": _STEPS, "timeout": None}), []
     of_returns = config.evaluation.measure == "return"
     if of_returns:
         config = config.model_copy(update={"evaluation": Evaluation(episodes=0)})
@@ -146,8 +181,13 @@ def baselines(experiment: Experiment, runner: Runner) -> pd.DataFrame:
             rows.append((name, *exact, True, 0.0))
             continue
         short = BenchmarkTask(name, task, max(_STEPS, task.max_steps))
-        job = Job(config, read_algorithm("", "random", {}), short, ("chance",), {}, range(_RUNS))
+        random: Algorithm = read_rule("", "random", {"order": 0})
+        if isinstance(task, Unplayable):
+            random = Outside("", act_at_random)
+        job = Job(config, random, short, ("chance",), {}, range(_RUNS))
         (result,) = runner.perform([job], "Baseline")
+        if any(result.failure):
+            raise ValueError(f"Random choice cannot play {name}: it {max(result.failure)}")
         earned = result.training if of_returns else result.evaluation
         rows.append((name, earned.mean(), np.nan, False, earned.std(ddof=1) / _RUNS**0.5))
     return pd.DataFrame(rows, columns=["task", "random", "oracle", "exact", "random_se"])

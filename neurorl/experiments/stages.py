@@ -7,20 +7,33 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from neurorl._checks import Label
+from neurorl._checks import Label, listing
 from neurorl.engine.agent import Agent
 from neurorl.engine.environment import Environment
-from neurorl.experiments import results
+from neurorl.engine.fourier import FEATURE_SETTINGS, MOST_COUPLED
+from neurorl.engine.model import Model
+from neurorl.experiments import isolation, results
+from neurorl.experiments.algorithm import Rule
 from neurorl.experiments.experiment import Experiment, new_test
 from neurorl.experiments.results import ExperimentTables, Finished
 from neurorl.experiments.running import Job, Runner, baselines
-from neurorl.experiments.sensitivity import regions, sweep
+from neurorl.experiments.sensitivity import regions, sample, sweep
 from neurorl.experiments.store import Store
 from neurorl.experiments.training import RunResult
 from neurorl.experiments.tuning import Chosen, tune
+from neurorl.tasks.gym import Unplayable
 
 
 def run_stages(
+    experiment: Experiment, n_jobs: int | None, progress: Path | None, overwrite: bool
+) -> ExperimentTables:
+    try:
+        return _run_stages(experiment, n_jobs, progress, overwrite)
+    finally:
+        isolation.stop_idle()
+
+
+def _run_stages(
     experiment: Experiment, n_jobs: int | None, progress: Path | None, overwrite: bool
 ) -> ExperimentTables:
     config = experiment.config
@@ -30,12 +43,15 @@ def run_stages(
     runner = Runner(store, n_jobs, floors={})
     references = baselines(experiment, runner)
     runner.floors.update(zip(references["task"], references["random"], strict=True))
-    trials = sweeps = None
+    trials = sweeps = best_regions = None
     if config.tuning and config.tuning.searches:
         best, trials = tune(experiment, config.tuning, runner)
         chosen |= best
-    if config.sensitivity:
+    if config.sensitivity and config.sensitivity.method == "sample":
+        sweeps = sample(experiment, config.sensitivity, runner)
+    elif config.sensitivity:
         sweeps = sweep(experiment, config.sensitivity, chosen, runner)
+        best_regions = regions(sweeps)
     finished, decisions = final_runs(experiment, chosen, runner)
     store.confirm()
     if store.n_reused:
@@ -48,7 +64,7 @@ def run_stages(
         results.settings_table(finished),
         trials,
         sweeps,
-        None if sweeps is None else regions(sweeps),
+        best_regions,
         results.schedules_table(finished),
         decisions,
         cautions,
@@ -59,13 +75,34 @@ def _compile(experiment: Experiment, values: Chosen) -> list[str]:
     """Before any work, so that a rule that cannot compile costs none. Gives their cautions."""
     cautions = []
     for benchmark in experiment.benchmarks:
-        Environment(benchmark.task, drawing=True)
+        if not isinstance(benchmark.task, Unplayable):
+            Environment(benchmark.task, drawing=True)
     for algorithm, benchmark in experiment.cells:
+        if not isinstance(algorithm, Rule):
+            continue
         model = algorithm.model(benchmark.task, values[algorithm.name, benchmark.name])
         Agent(model)
-        notes = model.learner.cautions(benchmark.task, None)
+        notes = model.learner.cautions(benchmark.task, None) + _about_features(algorithm, model)
         cautions += [f"{algorithm.name} on {benchmark.name}: {note}" for note in notes]
     return cautions
+
+
+def _about_features(algorithm: Rule, model: Model) -> list[str]:
+    basis, notes = model.task.basis, []
+    asked = {*algorithm.settings, *algorithm.ranges} - {*model.learner.settings}
+    if basis is None and (unused := sorted(asked & {*FEATURE_SETTINGS})):
+        notes.append(f"Its states are discrete, so there is no use for {listing(unused)}.")
+    if basis and basis.order < model.learner.feature_settings["order"]:
+        notes.append(
+            f"To stay within {MOST_COUPLED:,} features, the dimensions are coupled only up to "
+            f"order {basis.order}."
+        )
+    if basis and not np.isfinite(model.task.bounds).all():
+        notes.append(
+            "Some observations have no bounds, so the features see x / (1 + |x|). If their usual "
+            "size is far from 1, give the task low and high."
+        )
+    return notes
 
 
 def final_runs(

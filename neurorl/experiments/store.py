@@ -105,7 +105,11 @@ class Store:
         """After an upgrade, hold the first batch of each (algorithm, task, stage) to its rerun."""
         if not self._upgraded or group in self._verified:
             return
-        for old, new in zip(stored, rerun(), strict=True):
+        if any(stored.failure):  # a crash or a timeout need not repeat
+            return
+        again = rerun()
+        for name in ("training", "evaluation", "diverged", "n_steps", "curve", "values"):
+            old, new = getattr(stored, name), getattr(again, name)
             if old.shape != new.shape or not np.allclose(old, new, 1e-9, 1e-12, equal_nan=True):
                 raise self._refusal(f"the results of {group[0] or 'random choice'} on {group[1]}")
         self._verified.add(group)
@@ -125,8 +129,10 @@ class Store:
             return None
         try:
             with path.open("rb") as file, np.load(file) as arrays:
-                result = RunResult(**arrays)
-        except (OSError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
+                n = len(arrays["training"])
+                absent = {"seconds": np.full(n, np.nan), "failure": np.full(n, "")}  # in format 1
+                result = RunResult(**(absent | dict(arrays)))
+        except (OSError, EOFError, KeyError, ValueError, TypeError, zipfile.BadZipFile):
             return None
         self.n_reused += len(result.training)
         return result

@@ -1,14 +1,17 @@
 """One run: a learner in training, its evaluation on a frozen copy, and the result."""
 
 import copy
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurorl.engine.agent import Agent
-from neurorl.engine.environment import Environment
 from neurorl.engine.model import Model
 from neurorl.engine.rollout import Rollout
 from neurorl.experiments.algorithm import Values
@@ -24,38 +27,93 @@ def curve_points(budget: int, n_points: int) -> np.ndarray:
     return np.arange(1, n_points + 1) * budget // n_points
 
 
-class Trainer:
-    """Reusable: `restart` begins a run that owes nothing to the one before."""
+class Trainer(ABC):
+    """One learner's budget, and the returns that it has earned along it.
 
-    def __init__(self, model: Model, config: ExperimentConfig, budget: int, n_points: int) -> None:
-        self.model, self.config, self.budget = model, config, budget
-        self.agent = Agent(model)
-        self.rollout = Rollout(self.agent)
-        self.points = curve_points(budget, n_points)
+    Reusable: `restart` begins a run that owes nothing to the one before.
+    """
+
+    def __init__(self, config: ExperimentConfig, budget: int, n_points: int) -> None:
+        self.config, self.budget, self.points = config, budget, curve_points(budget, n_points)
         self.totals, self.counts = np.zeros((2, n_points))  # of the episodes up to each point
 
     def restart(self, values: Values, seeds: Seeds, member: int = 0) -> None:
         self.set(values)
-        self.seeds, self.spent, self._steps_before = seeds, 0, self.rollout.n_steps
+        self.began = time.perf_counter()
+        self.seeds, self.spent = seeds, 0
         self.totals[:] = self.counts[:] = 0
+
+    def set(self, values: Values) -> None:
+        self.values = values
+
+    def tally(self, ends: ArrayLike, returns: ArrayLike) -> None:
+        """Count episodes that ended at these places in the budget."""
+        point = np.searchsorted(self.points, ends)
+        self.totals += np.bincount(point, returns, len(self.points))
+        self.counts += np.bincount(point, None, len(self.points))
+
+    def train(self, until: int) -> float:
+        """Spend the budget up to `until`, and give the mean return of the episodes on the way."""
+        total, count = self.totals.sum(), self.counts.sum()
+        self.spend(until)
+        count = self.counts.sum() - count
+        return (self.totals.sum() - total) / count if count else np.nan
+
+    def train_fully(self) -> list[float]:
+        """Spend it all. If evaluations are scored, give those at each point before the last."""
+        evaluations = []
+        for point in self.points[:-1].tolist() if self.config.score == "evaluation" else ():
+            self.spend(point)
+            evaluations.append(self.evaluate())
+        self.spend(self.budget)
+        return evaluations
+
+    @property
+    def n_steps(self) -> int:
+        return self.spent
+
+    def has_diverged(self) -> bool:
+        return False
+
+    @abstractmethod
+    def spend(self, until: int) -> None: ...
+
+    @abstractmethod
+    def evaluate(self) -> float: ...
+
+    @abstractmethod
+    def inherit(self, other: Self) -> None:
+        """Take a copy of all that another has learnt."""
+
+
+class RuleTrainer(Trainer):
+    def __init__(self, model: Model, config: ExperimentConfig, budget: int, n_points: int) -> None:
+        super().__init__(config, budget, n_points)
+        self.model, self.agent = model, Agent(model)
+        self.rollout = Rollout(self.agent)
+
+    def restart(self, values: Values, seeds: Seeds, member: int = 0) -> None:
+        super().restart(values, seeds, member)
+        self._steps_before = self.rollout.n_steps
         self.rollout.seed(*seeds.streams("training", member))
         self.rollout.new_session()
 
     def set(self, values: Values) -> None:
-        self.values = values
+        super().set(values)
         self.agent.set(values)
+
+    def inherit(self, other: Self) -> None:
+        copy_memory(other.agent, self.agent)
 
     @property
     def n_steps(self) -> int:
         return self.rollout.n_steps - self._steps_before
 
-    def train(self, until: int) -> float:
-        """Spend the budget up to `until`, and give the mean return of the episodes on the way.
+    def spend(self, until: int) -> None:
+        """The episode in progress is finished first, unless the whole budget ends within it.
 
-        The episode in progress is finished first, unless the whole budget ends within it. So
-        pausing never changes what is learnt.
+        So pausing never changes what is learnt.
         """
-        total, count = self.totals.sum(), self.counts.sum()
         while self.spent < until:
             chunk = min(until - self.spent, _LONGEST_CHUNK)
             if self.config.unit == "steps":
@@ -66,11 +124,7 @@ class Trainer:
                 self.rollout.play(n_trials=chunk)
                 returns, _ = self.rollout.take_episodes()
                 ends, self.spent = self.spent + np.arange(1, chunk + 1), self.spent + chunk
-            point = np.searchsorted(self.points, ends)
-            self.totals += np.bincount(point, returns, len(self.points))
-            self.counts += np.bincount(point, None, len(self.points))
-        count = self.counts.sum() - count
-        return (self.totals.sum() - total) / count if count else np.nan
+            self.tally(ends, returns)
 
     @cached_property
     def _evaluation_rollout(self) -> Rollout:
@@ -101,7 +155,7 @@ class Trainer:
         agent.memory["rng"][0] = rule_seed
         agent.run["now"]["last_choice"] = self.agent.run["now"]["last_choice"]
         agent.run["recent_choices"][:] = self.agent.run["recent_choices"]
-        _copy_task(self.rollout.environment, rollout.environment)
+        rollout.environment.copy_from(self.rollout.environment)
         # A rule gives its errors only as it learns.
         rollout.play(n_trials=options.episodes, learn=options.measure == "rpe")
         if options.measure == "rpe":
@@ -122,14 +176,6 @@ def copy_memory(source: Agent, target: Agent) -> None:
         target.memory[name][...] = source.memory[name]
 
 
-def _copy_task(source: Environment, target: Environment) -> None:
-    """Its hidden variables, such as drifting probabilities, but not its random stream."""
-    for name, _, (_, n_axes) in source.t.schema:
-        if n_axes and name != "rng":
-            target.t[name][...] = source.t[name]
-    target.now["trial"] = source.now["trial"]
-
-
 class RunResult(NamedTuple):
     """Of one run; or of several, with one more axis in front."""
 
@@ -139,11 +185,13 @@ class RunResult(NamedTuple):
     n_steps: np.ndarray
     curve: np.ndarray  # at each point, of the kind that is scored
     values: np.ndarray  # ranges x points for a population, else ranges x 1
+    seconds: np.ndarray  # on the clock; NaN in runs that 0.1.0 stored
+    failure: np.ndarray  # why an outside algorithm gave no result; else ""
 
     @classmethod
     def of(
         cls,
-        members: list[Trainer],
+        members: Sequence[Trainer],
         best: Trainer,
         evaluations: list[float],
         values: list[list[float]],
@@ -159,7 +207,13 @@ class RunResult(NamedTuple):
             curve = totals[source] / counts[source]
         training = totals.sum() / counts.sum() if len(filled) else np.nan
         fields = training, final, best.has_diverged(), sum(x.n_steps for x in members), curve
-        return cls._make(map(np.asarray, (*fields, np.transpose(values))))
+        seconds = time.perf_counter() - members[0].began
+        return cls._make(map(np.asarray, (*fields, np.transpose(values), seconds, "")))
+
+    @classmethod
+    def failed(cls, why: str, n_points: int, values: np.ndarray, seconds: float) -> "RunResult":
+        fields = np.nan, np.nan, False, 0, np.full(n_points, np.nan), values, seconds, why
+        return cls._make(map(np.asarray, fields))
 
     @classmethod
     def stack(cls, runs: list["RunResult"]) -> "RunResult":

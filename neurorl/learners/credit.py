@@ -8,6 +8,7 @@ from typing import Any
 
 from neurorl.engine import Memory, Number, Params
 from neurorl.engine._numba.compiler import unchecked
+from neurorl.learners.shuffling import shuffle
 
 CHANG_WALK, CHANG_NOISE = 0.01, 0.1  # variances
 
@@ -35,6 +36,14 @@ def fixed(p: Params, m: Memory, earners: Any, total: float) -> None:
     change = p.correction / len(earners) * unexplained(m.reward, earners, total)
     for row in earners:
         m.reward[row] += change
+
+
+def random_order(p: Params, m: Memory, earners: Any, total: float) -> None:
+    """As `fixed`, but one module after another, each on the error that the others have left."""
+    shuffle(m.rng, m.turn, len(earners))
+    for k in range(len(earners)):
+        error = unexplained(m.reward, earners, total)
+        m.reward[earners[m.turn[k]]] += p.correction / len(earners) * error
 
 
 def kalman(p: Params, m: Memory, earners: Any, total: float) -> None:

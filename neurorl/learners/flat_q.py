@@ -17,10 +17,13 @@ from neurorl.engine import (
 )
 from neurorl.engine.parameters import COMMON
 from neurorl.engine.task import ModularTask
+from neurorl.learners.centring import CENTRING, centred
 
 
 def _codes(task: Task) -> np.ndarray:
     """A random 64-bit code for each feature. Modules of one kind share theirs."""
+    if task.n_dimensions:
+        raise ValueError(f"flat_q needs discrete states, but {task.name} has continuous ones.")
     codes = np.random.default_rng(0).integers(-(2**63), 2**63, task.n_rows + 1)
     if not isinstance(task, ModularTask):
         return codes
@@ -49,12 +52,14 @@ class FlatQ(Learner):
     name = "flat_q"
     policy = "auto"
     settings, at_least = {"capacity": 2**18}, {"capacity": 2}
-    parameters = {"epsilon": replace(COMMON["epsilon"], default=0.1)}
+    parameters = {"epsilon": replace(COMMON["epsilon"], default=0.1), "centring": CENTRING}
     arrays = {
         "q": Array("capacity", "actions", start="q0"),
         "key": Array("capacity", dtype=int),
         "code": Array("states", start=_codes, dtype=int),
         "n_seen": Array(dtype=int),
+        "baseline": Array(),
+        "n_steps": Array(dtype=int),
     }
 
     @staticmethod
@@ -69,6 +74,6 @@ class FlatQ(Learner):
             raise ValueError("flat_q has met more states than it can hold. Raise its `capacity`.")
         m.key[row], prediction = key, m.q[row, step.action]
         ahead = 0.0 if step.terminal else best(m.q, _find(m, step.next_state)[1], step.next_options)
-        rpe = step.reward + p.gamma * ahead - prediction
+        rpe = centred(p, m, 0, step.reward) + p.gamma * ahead - prediction
         m.q[row, step.action] += p.alpha * rpe
         return prediction, rpe

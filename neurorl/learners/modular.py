@@ -25,6 +25,7 @@ from neurorl.engine.parameters import COMMON
 from neurorl.engine.tape import Tape
 from neurorl.engine.task import ModularTask
 from neurorl.learners import credit
+from neurorl.learners.centring import CENTRING, centred
 from neurorl.learners.identifiability import unidentifiable
 
 LEAST_NOISE = 1e-4  # a variance, which keeps the gains defined where rewards are exact
@@ -52,14 +53,6 @@ def gm_sarsa(assign_credit: Callable[..., None]) -> Callable[..., tuple[Number, 
         return total_prediction, total_rpe
 
     return learn
-
-
-def centred(p: Params, m: Memory, module: int, share: Number) -> Number:
-    """The share less its running mean. A steady reward would otherwise make Q = 0 pessimistic."""
-    if p.centring > 0:
-        m.n_steps[module] += 1
-        m.baseline[module] += max(p.centring, 1 / m.n_steps[module]) * (share - m.baseline[module])
-    return share - m.baseline[module]
 
 
 def _n_modules(task: Task) -> int:
@@ -104,6 +97,11 @@ _CREDIT: dict[str, tuple[Callable[..., None], dict[str, Array], dict[str, Parame
         {"volatility": Parameter(0.001, free=False, knee=1e-4)},
     ),
     "fixed": (credit.fixed, _NO_VARIANCE, {"correction": Parameter(1.0, high=2.0, knee=0.05)}),
+    "random_order": (
+        credit.random_order,
+        {**_NO_VARIANCE, "turn": Array(_n_active, dtype=int)},
+        {"correction": Parameter(1.0, high=4.0, knee=0.05)},
+    ),
     "kalman": (credit.kalman, _filter(lambda t: _n_modules(t) * _module_size(t)), {}),
     "chang": (credit.chang, _filter(lambda t: _module_size(t) + 1, _n_modules), {}),
     "known": (
@@ -130,8 +128,7 @@ class Modular(Learner):
     settings = {"credit": "inverse_variance"}
     parameters = {
         "epsilon": replace(COMMON["epsilon"], default=0.1),
-        # Where trials can end, centring would change which policy is best; so tasks turn it on.
-        "centring": Parameter(0.0, 1e-4, free=False, knee=0.003, limits=(0.0, 1.0)),
+        "centring": CENTRING,
     }
     arrays = {
         "q": Array("states", "actions", start="q0"),
@@ -161,7 +158,7 @@ class Modular(Learner):
 
     def __reduce__(self) -> Any:
         """Pickle the options, since `learn` is a closure."""
-        return partial(type(self), name=self.name, policy=self.policy, **self.settings), ()
+        return partial(type(self), name=self.name, policy=self.policy, **self.all_settings()), ()
 
     @staticmethod
     @unchecked

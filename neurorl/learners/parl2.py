@@ -5,14 +5,20 @@ Parl2 starts the rate at 1, and lowers it whenever an update would overshoot its
 
 import math
 
-from neurorl.engine import Array, Memory, Number, Params, Step, best, reinforce
+from neurorl.engine import Array, Memory, Number, Params, Step, Task, best, reinforce
 from neurorl.learners.action_values import ActionValueLearner
 from neurorl.learners.policy_gradient import PolicyGradient, follow_gradient
-from neurorl.learners.tabular import OFFERED
-from neurorl.learners.traces import eligibility
+from neurorl.learners.traces import eligibility, require_traceable
 
-RATE = {"rate": Array(start=1.0), **OFFERED}
 ENTROPY_BONUS = 0.01
+
+
+def _first_rate(task: Task) -> float:
+    require_traceable(task)
+    return 1.0
+
+
+RATE = {"rate": Array(start=_first_rate)}
 
 
 def _limited_rate(p: Params, m: Memory, trace_here: Number, trace_next: Number) -> Number:

@@ -12,7 +12,7 @@ from neurorl.evaluation.scores import ScoresLike
 from neurorl.plots.curves import plot_curves
 from neurorl.plots.style import COLORS, GREY, axes, literal
 
-_MOST_LINES = 30
+_MOST_LINES, _MOST_GROUPS = 30, 10
 
 
 def plot_training(
@@ -65,7 +65,7 @@ def _select(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
         known = table[column].unique().tolist()
         label = known[0] if label is None else require_known(column, label, known)
         table = table[table[column] == label]
-    return table
+    return table.infer_objects()
 
 
 def _colors(table: pd.DataFrame) -> dict[Any, str]:
@@ -74,6 +74,8 @@ def _colors(table: pd.DataFrame) -> dict[Any, str]:
 
 def _scale(values: pd.Series) -> str:
     """The axis on which these values spread best."""
+    if isinstance(values.iloc[0], str):
+        return "linear"
     low, high = values.min(), values.max()
     if low > 0 and high < 1 and low >= 0.5 and (1 - low) > 15 * (1 - high):
         return "logit"
@@ -91,7 +93,8 @@ def plot_sensitivity(
     """Mean scores with 95% intervals along one parameter.
 
     Given `regions`, a thick line marks the values that cannot be told from the best, and a ring the
-    best itself; a triangle, if it is at the edge of its range.
+    best itself; a triangle, if it is at the edge of its range. Where whole settings were sampled,
+    each is a dot, and a band holds the middle 80% of those with similar values.
 
     Parameters
     ----------
@@ -122,8 +125,15 @@ def plot_sensitivity(
     rows = _select(sensitivity, task=task, parameter=parameter)
     task, parameter = rows.iloc[0][["task", "parameter"]]
     for name, runs in rows.groupby("algorithm", sort=False):
+        if "setting" in runs:
+            _plot_spread(ax, runs, colors[name], literal(name))
+            continue
         curve, color = runs.groupby("value")["score"].agg(["mean", "sem", "size"]), colors[name]
         mean, margin = curve["mean"], curve["sem"] * stats.t.ppf(0.975, curve["size"] - 1)
+        if isinstance(curve.index[0], str):
+            labels = [literal(x) for x in curve.index]
+            ax.errorbar(labels, mean, margin, fmt="o", color=color, label=literal(name))
+            continue
         ax.fill_between(curve.index, mean - margin, mean + margin, color=color, alpha=0.18, lw=0)
         ax.plot(mean, ".-", color=color, label=literal(name))
         if regions is not None:
@@ -132,10 +142,31 @@ def plot_sensitivity(
             edge = "<" if region["best"] == curve.index[0] else ">"
             mark = edge if region["at_edge"] else "o"
             ax.plot(region["best"], region["score"], mark, color=color, ms=9, mfc="white", mew=1.5)
-    ax.set(xlabel=literal(parameter), ylabel="Score", xscale=_scale(rows["value"]))
+    ax.set(xlabel=literal(parameter), ylabel="Score")
+    if (scale := _scale(rows["value"])) != "linear":
+        ax.set_xscale(scale)
     ax.set_title(literal(task), loc="left")
     ax.legend(frameon=False)
     return ax
+
+
+def _plot_spread(ax: Axes, settings: pd.DataFrame, color: str, label: str) -> None:
+    values, scores = settings["value"], settings["score"]
+    if has_labels := isinstance(values.iloc[0], str):
+        values = values.map(literal)
+    ax.plot(values, scores, ".", color=color, alpha=0.35, mew=0)
+    groups = values
+    if not has_labels and values.nunique() > _MOST_GROUPS:
+        groups = pd.qcut(values, min(_MOST_GROUPS, max(len(values) // 12, 2)), duplicates="drop")
+    low, middle, high = (scores.groupby(groups, observed=True).quantile(q) for q in (0.1, 0.5, 0.9))
+    if has_labels:
+        ax.errorbar(
+            middle.index, middle, [middle - low, high - middle], fmt="o", c=color, label=label
+        )
+        return
+    centres = values.groupby(groups, observed=True).median()
+    ax.fill_between(centres, low, high, color=color, alpha=0.18, lw=0)
+    ax.plot(centres, middle, color=color, label=label)
 
 
 def plot_tuning(tuning: pd.DataFrame, task: Label = None, *, ax: Axes | None = None) -> Axes:
@@ -214,6 +245,10 @@ def plot_schedule(
     """
     ax, rows = axes(ax), _select(schedules, algorithm=algorithm, task=task, parameter=parameter)
     algorithm, task, parameter = rows.iloc[0][["algorithm", "task", "parameter"]]
+    if isinstance(rows["value"].iloc[0], str):
+        codes, labels = pd.factorize(rows["value"], sort=True)
+        rows = rows.assign(value=codes)
+        ax.set_yticks(range(len(labels)), [literal(x) for x in labels])
     lines = rows.pivot(index="step", columns="run", values="value")
     edges = [0, *lines.index]
     for run in lines.columns[:_MOST_LINES]:
@@ -221,6 +256,7 @@ def plot_schedule(
     color = _colors(schedules)[algorithm]
     ax.stairs(lines.median(axis=1), edges, baseline=None, color=color, linewidth=2.2, zorder=3)
     ax.set(xlabel="Budget spent by the whole population", ylabel=literal(parameter))
-    ax.set_yscale(_scale(rows["value"]))
+    if (scale := _scale(rows["value"])) != "linear":
+        ax.set_yscale(scale)
     ax.set_title(literal(f"{algorithm} on {task}"), loc="left")
     return ax

@@ -80,8 +80,9 @@ def _optional_sections(result: ExperimentResult) -> list[Section]:
         text = "Whether a is larger or smaller than b. The tasks share the chance of a false claim."
         sections.append(Section("AdaStop", text, table=result.adastop))
     if tuning and result.tuning is not None:
+        budget = f"{tuning.seconds:g} seconds" if tuning.seconds else f"{tuning.trials} trials"
         text = (
-            f"Each learner with a range had {tuning.trials} trials of {tuning.method} search on "
+            f"Each learner with a range had {budget} of {tuning.method} search on "
             f"each task, with {tuning.runs} runs a trial. The scores above are from other seeds."
         )
         draw = partial(plots.plot_tuning, result.tuning)
@@ -94,6 +95,11 @@ def _optional_sections(result: ExperimentResult) -> list[Section]:
             "One value changes while the others are held. The thick stretch cannot be told from "
             "the best value, which is a ring, or a triangle if it is at the edge of its range."
         )
+        if result.regions is None:
+            text = (
+                "Each dot is a whole setting, with every range drawn at random. The line is the "
+                "median of those with similar values, and the band holds 80% of them."
+            )
         draw = partial(plots.plot_sensitivity, result.sensitivity, regions=result.regions)
         figures = _figures(draw, _cases(result.sensitivity, "parameter", "task"))
         sections.append(Section("Sensitivity", text, figures, result.regions))

@@ -57,6 +57,7 @@ class Episodic(Task):
 
 def check_size(n_states: int) -> None:
     if n_states > MAX_STATES:
+        count = f"{n_states:,}" if n_states < 10**18 else "over 10¹⁸"
         raise ValueError(
-            f"The task would have {n_states:,} states; the limit for tables is {MAX_STATES:,}."
+            f"The task would have {count} states; the limit for tables is {MAX_STATES:,}."
         )

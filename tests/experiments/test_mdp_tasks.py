@@ -136,7 +136,7 @@ def test_an_environments_exception_comes_out_of_the_compiled_loop(error):
         ("chain", {"slip": 2}, "slip"),
         ("gym", {"env": "FrozenLak-v1"}, "FrozenLake"),
         ("gym", {"env": "FrozenLake-v1", "is_slipery": True}, "Did you mean 'is_slippery'"),
-        ("gym", {"env": "CartPole-v1"}, r"dimensions \[1, 3\] have no bounds"),
+        ("gym", {"env": "CartPole-v1", "bins": 10}, r"dimensions \[1, 3\] have no bounds"),
         ("gym", {"env": "Pendulum-v1"}, "discrete actions"),
         ("gym", {"env": "CartPole-v1", **POLE, "bins": 100}, "the limit for tables"),
     ],

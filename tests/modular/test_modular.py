@@ -128,17 +128,30 @@ def test_simulation_and_replay_equal_a_plain_reference(credit):
 
 def test_flat_q_equals_a_dictionary_of_kinds_and_offsets():
     sim = nrl.simulate(SMALL, nrl.learner("flat_q", capacity=2000), n_trials=100, rng=0)
-    q, expected = defaultdict(lambda: np.zeros(8)), []
-    for row in sim.trials.to_dict("records"):
+    q, expected, mean = defaultdict(lambda: np.zeros(8)), [], 0.0
+    for n, row in enumerate(sim.trials.to_dict("records"), 1):
+        mean += max(0.01, 1 / n) * (row["reward"] - mean)
         here, there = (
             q[tuple(sorted((module.split()[0], *x) for module, *x in views(row, stage)))]
             for stage in ("before", "after")
         )
         action = MOVES.index(row["choice"])
-        expected.append(row["reward"] + 0.9 * there.max() - here[action])
+        expected.append(row["reward"] - mean + 0.9 * there.max() - here[action])
         here[action] += 0.1 * expected[-1]
     assert_allclose(sim.steps["rpe"], expected, atol=1e-12)
     assert sim.steps["prediction"].ne(0).sum() > 100
+
+
+def test_in_random_order_each_module_takes_half_of_what_is_left_and_the_shares_are_found():
+    learner, params = nrl.learner("modular", credit="random_order"), {"correction": 1.5}
+    steps = nrl.simulate(SMALL, learner, params, n_sessions=600, n_trials=1, rng=0).steps
+    first = steps.groupby("session").head(1)
+    shares = first.filter(like="module_reward").to_numpy() / first[["reward"]].to_numpy()
+    assert_allclose(np.sort(shares), np.tile([1 / 8, 1 / 4, 1 / 2], (600, 1)))
+    assert_allclose(shares.mean(axis=0), 7 / 24, atol=0.025)  # 4 standard errors
+    task = nrl.task("predator_prey")
+    sim = nrl.simulate(task, learner, {"epsilon": 1}, n_trials=10_000, keep_steps=False, rng=0)
+    assert np.median(abs(sim.memory[0]["reward"][:-1] - task.shares().ravel())) < 0.01
 
 
 def test_a_full_flat_table_is_an_error():

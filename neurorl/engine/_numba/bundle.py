@@ -66,7 +66,7 @@ class Bundle:
         """Swap arrays for others of the same type."""
         for name, field in fields.items():
             old = self._fields[name]
-            if field.dtype != old.dtype or field.ndim != old.ndim:
+            if field.dtype != old.dtype or field.ndim != old.ndim or not field.flags.c_contiguous:
                 raise TypeError(f"{name} must keep its type")
             self._fields[name] = field
             self._enter(name, field)
@@ -87,8 +87,8 @@ class Bundle:
         if isinstance(field, Bundle):
             self._book[at] = field.address
         elif isinstance(field, np.ndarray):
-            if not field.flags.c_contiguous:
-                raise TypeError(f"{name} must be C-contiguous")
+            if not field.flags.forc:
+                raise TypeError(f"{name} must be contiguous")
             struct.pack_into(
                 f"{1 + field.ndim}q", self._book.data, 8 * at, field.ctypes.data, *field.shape
             )
@@ -104,7 +104,7 @@ def _describe(field: Any) -> tuple[str, Any]:
         return "constant", field.value
     if isinstance(field, Live):
         return "live", (field.number.dtype, 0)
-    return "array", (field.dtype, field.ndim)
+    return "array" if field.flags.c_contiguous else "columns", (field.dtype, field.ndim)
 
 
 def _element(dtype: np.dtype) -> Any:
@@ -126,7 +126,9 @@ class _Opened(types.Type):
                 kind = types.boolean if isinstance(detail, bool) else types.float64
             else:
                 element, ndim = _element(detail[0]), detail[1]
-                kind = types.Array(element, ndim, "C") if ndim else element
+                kind = (
+                    types.Array(element, ndim, "C" if form == "array" else "F") if ndim else element
+                )
             self.fields[name] = at, kind, detail if form == "constant" else None
             at += 1 + getattr(kind, "ndim", 0)
         super().__init__(f"Bundle_{digest(schema)}")
@@ -152,11 +154,13 @@ class _Fields(AttributeTemplate):
 
 
 def make_view(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
-    """A C-contiguous array over memory that someone else owns."""
+    """A contiguous array over memory that someone else owns."""
     itemsize = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     strides = [itemsize]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
+    for length in shape[:0:-1] if kind.layout == "C" else shape[:-1]:
+        strides.append(builder.mul(strides[-1], length))
+    if kind.layout == "C":
+        strides.reverse()
     array = context.make_array(kind)(context, builder)
     populate_array(array, data, shape, strides, itemsize, meminfo=None)
     return array._getvalue()

@@ -38,19 +38,24 @@ def unchecked(function: F) -> F:
     return function
 
 
-def by_type(choose: Callable[..., Any]) -> Any:
+def by_type(choose: Callable[..., Any], checked: bool = False) -> Any:
     """A compiled function whose body `choose` picks from the types of its arguments."""
     name = choose.__name__  # fingerprints read the stub's closure, and a function's repr varies
 
     def stub(*args: Any) -> Any:
         raise TypeError(f"{name} works only inside a rule or a task")
 
-    overload(stub, jit_options=_INLINED, strict=False)(choose)
+    overload(stub, jit_options={**_INLINED, "boundscheck": checked}, strict=False)(choose)
     stub.__name__, stub.__qualname__ = choose.__name__, choose.__qualname__
     stub.__module__ = choose.__module__  # so that it reaches a worker by name
     stub.__signature__ = inspect.signature(choose)  # type: ignore[attr-defined]
     stub.__doc__, stub.primitive = choose.__doc__, True  # type: ignore[attr-defined]
     return stub
+
+
+def by_type_checked(choose: Callable[..., Any]) -> Any:
+    """As `by_type`, for a body that must check its indices."""
+    return by_type(choose, checked=True)
 
 
 def extend(target: Any) -> Any:
