@@ -3,26 +3,40 @@
 Claim: a population finds a falling learning rate by itself, and beats its starting values although
 its ten members share the budget that the fixed learner has alone.
 
+The fair rival is the same learner after a Bayesian search of the same ranges. That search is not
+charged to its budget.
+
 Departure: the paper trains networks; the method is the same.
 """
 
+import tomllib
 from pathlib import Path
 
-from _common import panels, publish
+import pandas as pd
+from _common import difference, panels, publish
 
 import neurorl as nrl
 from neurorl.plots.experiments import plot_schedule
-from neurorl.plots.style import BLUE, ORANGE
+from neurorl.plots.style import BLUE, GREEN, ORANGE
+
+PLAN = tomllib.loads((Path(__file__).parents[1] / "tasks" / "population.toml").read_text())
+SEARCH = {"method": "bayesian", "trials": 20, "runs": 5}
 
 
 def measure():
-    return nrl.run_experiment(Path(__file__).parents[1] / "tasks" / "population.toml")
+    rival = PLAN | {"tuning": SEARCH, "learners": {"tuned": PLAN["learners"]["adapted"]}}
+    return nrl.run_experiment(PLAN), nrl.run_experiment(rival)
 
 
-def draw(result):
+def draw(found):
+    result, curves = found[0], pd.concat(x.curves for x in found)
     figure, axes = panels(["Greedy return", "Learning rate", "Exploration"], height=2.6)
-    for name, color, dashes in ("adapted", BLUE, "-"), ("fixed", ORANGE, "--"):
-        runs = result.curves[result.curves["algorithm"] == name]
+    for name, color, dashes in (
+        ("adapted", BLUE, "-"),
+        ("tuned", GREEN, "-."),
+        ("fixed", ORANGE, "--"),
+    ):
+        runs = curves[curves["algorithm"] == name]
         low, middle, high = (runs.groupby("step")["score"].quantile(x) for x in (0.25, 0.5, 0.75))
         axes[0].fill_between(middle.index, low, high, color=color, alpha=0.15, linewidth=0)
         axes[0].plot(middle, color=color, linestyle=dashes, label=name)
@@ -41,10 +55,16 @@ def draw(result):
 
 
 if __name__ == "__main__":
-    result = measure()
-    print(result, result.schedules.pivot_table("value", "step", "parameter", "median"), sep="\n")
-    note = (
-        "Simulated, 30 runs. a: medians and quartiles. b, c: the values that each "
-        "population's winner inherited, and their median."
+    found = measure()
+    scores = pd.concat(x.scores for x in found).pivot(
+        index="run", columns="algorithm", values="score"
     )
-    publish(__file__, draw, result, note)
+    print(scores.mean(), *(difference(scores, "adapted", x) for x in ("tuned", "fixed")), sep="\n")
+    print(found[1].settings.query("source == 'bayesian'"))
+    print(found[0].schedules.pivot_table("value", "step", "parameter", "median"))
+    note = (
+        "Simulated, 30 runs. a: medians and quartiles; the tuned rival first had 100 further runs "
+        "for its search. b, c: the values that each population's "
+        "winner inherited, and their median."
+    )
+    publish(__file__, draw, found, note)

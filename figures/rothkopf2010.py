@@ -89,10 +89,10 @@ def steps_to_threshold(curves):
     return best.apply(lambda x: np.interp(-THRESHOLD, -x, x.index, right=np.inf), axis=1)
 
 
-def earn(learner, rng):
+def earn(learner, rng, **params):
     """Seeds x steps of reward a step, in bins of 5,000 steps."""
     options = {"n_subjects": N_SEEDS, "n_trials": 4000, "keep_steps": False, "rng": rng}
-    returns = nrl.simulate(TASK, learner, **options).returns
+    returns = nrl.simulate(TASK, learner, params, **options).returns
     middle = ((returns["trial"] - 1) // 100 * 100 + 50) * EPISODE
     return returns.pivot_table("reward", "subject", middle) / EPISODE
 
@@ -112,7 +112,14 @@ def measure():
         for name, task in SCHEDULES.items()
     }
     returns = {name: earn(learner, rng) for name, learner in EARNERS.items()}
+    uncentred = {
+        name: earn(EARNERS[name], rng, centring=0).loc[:, 150_000:].mean(axis=1)
+        for name in ("Inverse variance", "Total to all", "Flat Q")
+    }
+    in_turn = estimate("random_order", 50_000, weights, rng, correction=4 * rate)[0]
     return {
+        "uncentred": pd.DataFrame(uncentred),
+        "in turn": in_turn,
         "rate": rate,
         "estimates": estimates,
         "speed": pd.DataFrame({k: steps_to_threshold(x) for k, (x, _) in estimates.items()}),
@@ -140,6 +147,8 @@ def draw(found):
         fontsize=7, ncols=3, loc="lower right", bbox_to_anchor=(1, 0.17), columnspacing=0.8
     )
     _dots(axes[3], found["late"], "Reward a step")
+    for name, mean in found["uncentred"].mean().items():
+        axes[3].plot(found["late"].columns.get_loc(name), mean, "x", color=LOOKS[name][0], ms=5)
     looks = [(BLUE, "-", "o"), (ORANGE, "--", "s"), (GREEN, ":", "^")]
     for k, (name, (curves, offsets)) in enumerate(found["schedules"].items()):
         color, dashes, marker = looks[k]
@@ -172,11 +181,14 @@ if __name__ == "__main__":
     for name, (curves, offsets) in (found["estimates"] | found["schedules"]).items():
         print(name, f"RMSE {curves.iloc[:, -1].mean():.3f}", offsets.mean().round(3).to_dict())
     print(found["late"].mean().round(3).to_dict())
+    print("Without centring", found["uncentred"].mean().round(3).to_dict())
+    in_turn = found["in turn"]
+    print("Random order", steps_to_threshold(in_turn).median(), in_turn.iloc[:, -1].mean())
     for name in found["late"].columns[1:]:
         print(difference(found["late"], name, "Known rewards"))
     note = (
         f"{N_SEEDS} seeds; means with 95% intervals, and bands that hold 10-90% of seeds. The "
-        "fixed rate is tuned in a and b, and the gain over it is modest. e, f: inverse variance "
-        "with q = 0."
+        "fixed rate is tuned in a and b, and the gain over it is modest. d: crosses are without "
+        "reward centring. e, f: inverse variance with q = 0."
     )
     publish(__file__, draw, found, f"{PATTERN} {note}")

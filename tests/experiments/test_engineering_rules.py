@@ -172,3 +172,16 @@ def test_planted_parameters_are_recovered_in_a_maze():
     at_optimum = nrl.replay(trials, name, found, task=TASK)["log_p"].sum()
     assert found["loglik"] == pytest.approx(at_optimum)
     assert at_optimum >= nrl.replay(trials, name, truth, task=TASK)["log_p"].sum()
+
+
+@pytest.mark.parametrize("name", ["policy_gradient", "nac_td"])
+def test_a_fit_of_an_actor_with_traces_ends_at_a_peak_of_the_replayed_likelihood(name):
+    held, truth = {"alpha": 0.3, "gamma": 0.9, "lam": 0.5}, {"eta": 0.1}
+    held |= {"alpha_advantage": 0.1} if name == "nac_td" else {}
+    trials = nrl.simulate(TASK, name, held | truth, n_trials=40, rng=0).trials
+    found = nrl.fit(trials, name, task=TASK, fixed=held, rng=0).table.iloc[0]
+    below, at, above = (
+        nrl.replay(trials, name, held | {"eta": x * found["eta"]}, task=TASK)["log_p"].sum()
+        for x in (0.99, 1, 1.01)
+    )
+    assert found["loglik"] == pytest.approx(at) and at > max(below, above)
