@@ -17,8 +17,9 @@ def codes_by(table: pd.DataFrame, keys: Collection[str]) -> np.ndarray:
     """A number for each combination of those keys that the table has."""
     codes = np.zeros(len(table), int)
     for name in (name for name in keys if name in table):
-        places, labels = pd.factorize(table[name], use_na_sentinel=False)
-        codes = codes * len(labels) + places
+        firsts = np.flatnonzero(changes(table[name].array))  # labels come in long runs
+        places, labels = pd.factorize(table[name].array[firsts], use_na_sentinel=False)
+        codes = codes * len(labels) + places.repeat(np.diff(firsts, append=len(table)))
     return codes
 
 

@@ -12,7 +12,7 @@ from neurorl._checks import counted, listing, require_known, rows_of
 from neurorl.data.columns import numbers_of
 from neurorl.data.grouping import codes_by, grouping_columns, unsorted_counters
 from neurorl.data.labels import codes_of, sorted_labels
-from neurorl.data.order import put_in_order, shuffled_rows
+from neurorl.data.order import changes, put_in_order, shuffled_rows
 from neurorl.io import files as disk
 from neurorl.io.cells import one_spelling, tidy, whole_again
 from neurorl.io.expressions import selected
@@ -24,7 +24,8 @@ from neurorl.io.understood import lead, say, warn
 LABELS = ("subject", "session")
 CHOICES = ("choice", "choice2")
 KNOWN = ("trial", "step", "state", *CHOICES, "state2", "reward", "forced", "cue", "cue2", "odor")
-_OURS = ("best", "event", "unit")  # group the rows for reasons of their own
+_UNITS = ("unit", "neuron", "cell", "fibre", "fiber", "region", "site")
+_OURS = ("best", "event", *_UNITS)  # group the rows for reasons of their own
 _SHEET_NAMES = {
     "subject": r"(subject|subj|sub|participant|animal|mouse|rat|monkey).*|[mr][\W_]?\d+",
     "session": r"(session|sess|ses|day).*|\d{4}-\d\d-\d\d",
@@ -80,8 +81,19 @@ def read_trials(
     """
     trials = load_trials(find_files(files), columns, missed, each_file, where=where)
     if "trial" in trials.columns and "event" not in trials.columns:
-        put_in_order(trials, "step" in trials.columns, carry_over=False)  # while lines are known
+        _require_order(trials)  # while lines are known
     return trials.reset_index(drop=True)
+
+
+def _require_order(trials: pd.DataFrame) -> None:
+    try:
+        put_in_order(trials, "step" in trials.columns, carry_over=False)
+    except ValueError:
+        if trials.duplicated().any():
+            raise
+        # A trial may have a row for each neuron, if they agree on what the animal did.
+        once = trials.drop_duplicates([x for x in (*LABELS, *KNOWN) if x in trials])
+        put_in_order(once, "step" in trials.columns, carry_over=False)
 
 
 def find_files(files: Files) -> list[Path]:
@@ -118,11 +130,14 @@ def load_trials(
 
 def sizes_of(trials: pd.DataFrame) -> str:
     """As in "2 subjects, 6 sessions and 480 trials"."""
-    keys = {"subject": ["subject"], "session": LABELS, "trial": [*LABELS, "trial"]}
-    sizes = {noun: len(pd.unique(codes_by(trials, x))) for noun, x in keys.items()}
-    if "trial" not in trials:
-        del sizes["trial"]
-        sizes["event" if "event" in trials else "trial"] = len(trials)
+    session = codes_by(trials, LABELS)
+    heads = trials[changes(session)]
+    sizes = {"subject": heads["subject"].nunique() if "subject" in trials else 1}
+    sizes["session"] = len(pd.unique(codes_by(heads, LABELS)))
+    rows = "event" if "event" in trials and "trial" not in trials else "trial"
+    sizes[rows] = len(trials)
+    if "trial" in trials:  # which may have a row for each step, or for each neuron
+        sizes[rows] = len(pd.unique(session * len(trials) + pd.factorize(trials["trial"])[0]))
     return listing(counted(size, noun) for noun, size in sizes.items())
 
 

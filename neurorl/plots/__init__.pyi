@@ -14,6 +14,7 @@ from .parameters import plot_parameters as plot_parameters
 from .predator_prey import animate_episode as animate_episode
 from .predator_prey import plot_episode as plot_episode
 from .predator_prey import plot_module_maps as plot_module_maps
+from .recordings import plot_kernels as plot_kernels
 from .recordings import plot_quality as plot_quality
 from .recordings import plot_weights as plot_weights
 from .recovery import plot_confusion as plot_confusion

@@ -1,5 +1,6 @@
-"""The quality of a recording, and time-resolved weights."""
+"""The quality of a recording, time-resolved weights, and fitted responses."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,9 +11,11 @@ from matplotlib.figure import Figure
 
 from neurorl.plots.style import BLUE, COLORS, GREEN, GREY, ORANGE, axes, literal, styled
 from neurorl.recordings.cleaning import Cleaned
+from neurorl.recordings.encoding import MEAN, Encoding
 from neurorl.recordings.regression import Regression
 
 _MOST_EVENTS, _N_PIXELS = 4, 1200
+_MOST_LINES, _TEXT_WIDTH = 10, 46
 
 
 def plot_quality(
@@ -101,7 +104,10 @@ def _photometry(cleaned: Cleaned, raw: Axes, motion: Axes, corrected: Axes, text
         ax.broken_barh(spans.tolist(), (0, 1), transform=ax.get_xaxis_transform(), color="0.85")
         ax.set_xlim(table["time"].iloc[0], table["time"].iloc[-1])
     text.set_axis_off()
-    text.text(-0.15, 1, repr(cleaned), va="top", wrap=True, linespacing=1.5, in_layout=False)
+    lines = [x for line in repr(cleaned).splitlines() for x in textwrap.wrap(line, _TEXT_WIDTH)]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES - 1 :] = ["(and more, as printed)"]
+    text.text(-0.25, 1, literal("\n".join(lines)), va="top", fontsize=7.5, linespacing=1.4)
 
 
 def _spikes(spikes: pd.DataFrame, over_time: Axes, by_unit: Axes) -> None:
@@ -182,4 +188,40 @@ def plot_weights(regression: Regression, *, ax: Axes | None = None) -> Axes:
     else:
         ax.set_xticks(range(len(summary)), map(literal, summary["regressor"]))
         ax.set(ylabel="Weight", xlim=(-0.6, len(summary) - 0.4))
+    return ax
+
+
+def plot_kernels(encoding: Encoding, *, ax: Axes | None = None) -> Axes:
+    """The response to each kind of event, and to one unit of each regressor, within two SEs.
+
+    Parameters
+    ----------
+    encoding : Encoding
+        From `encode`.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_trials=60, rng=0)
+    >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+    >>> ax = nrl.plots.plot_kernels(nrl.recordings.encode(nrl.recordings.preprocess(raw), events))
+    """
+    ax, kinetics = axes(ax), encoding.kinetics
+    time = np.linspace(0, kinetics.latency + kinetics.rise + 5 * kinetics.decay, 300)
+    shape = kinetics.respond(time, np.zeros(1), np.ones((1, 1)))[:, 0]
+    for k, row in enumerate(encoding.weights.itertuples()):
+        color = COLORS[k % len(COLORS)]
+        label = row.event if row.regressor == MEAN else f"{row.event}, per unit of {row.regressor}"
+        low, high = (row.weight - 2 * row.se) * shape, (row.weight + 2 * row.se) * shape
+        ax.fill_between(time, low, high, color=color, alpha=0.2, linewidth=0)
+        ax.plot(time, row.weight * shape, color=color, label=literal(label))
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.set(xlabel="Time from the event (s)", ylabel="Fitted response")
+    ax.legend()
     return ax

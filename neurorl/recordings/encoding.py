@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import lmfit
 import numpy as np
 import pandas as pd
 
 from neurorl._checks import as_names, listing
+from neurorl._display import Displayable
 from neurorl.observations.sensor import (
     BOUNDS,
     BinnedSession,
@@ -21,12 +23,15 @@ from neurorl.recordings.sessions import columns_of
 from neurorl.recordings.sources import Source
 from neurorl.recordings.stream import as_stream
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 MEAN = "(mean)"
 _N_FOLDS, _BLOCK = 5, 30.0  # each block of so many seconds has its own offset
 
 
 @dataclass(frozen=True, repr=False)
-class Encoding:
+class Encoding(Displayable):
     """What `encode` found.
 
     Attributes
@@ -51,13 +56,19 @@ class Encoding:
     r2: float
     notes: list[str]
 
-    def __repr__(self) -> str:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each event's fitted response, and how each regressor changes it."""
+        from neurorl.plots.recordings import plot_kernels
+
+        return plot_kernels(self, ax=ax)
+
+    def _display(self) -> tuple[str, list[pd.DataFrame]]:
         times = [
             f"{name} {x.value:.3f}" + (f" ± {x.stderr:.3f}" if x.stderr else "") + " s"
             for name, x in self.params.items()
         ]
-        table = self.weights.to_string(index=False, float_format="{:.3g}".format)
-        return "\n".join([f"{', '.join(times)}; held-out R² {self.r2:.3f}", table, *self.notes])
+        heading = f"{', '.join(times)}; held-out R² {self.r2:.3f}"
+        return "\n".join([heading, *self.notes]), [self.weights]
 
 
 def encode(

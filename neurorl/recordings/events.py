@@ -23,8 +23,8 @@ _LABELS = ("event", "subject", "session")
 _KNOWN = (*_LABELS, "time", "trial", "step", "choice", "reward", "state", "forced")
 _EDGES = ("start_time", "stop_time")
 _OWN_CLOCK = (
-    "A {} log runs on its own clock. Unless the recording started with it, link the two with "
-    "--sync EVENT=LINE, or synchronise in Python."
+    "A {} log has its own clock. It suits a recording that started with it, or that is linked to "
+    "it by --sync EVENT=LINE."
 )
 
 

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from neurorl._checks import Label, Seed, as_names, listing, require_count, require_known
+from neurorl._display import as_html
 from neurorl.evaluation.checks import MAX_RESAMPLES
 from neurorl.observations.drift import DRIFTS, residuals_from, span_of, without_drift
 from neurorl.recordings.familywise import over_animals
 from neurorl.recordings.sessions import columns_of, order_column, sessions_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _LEAST_LEFT = 0.05  # of a regressor's variance within sessions, once the drift is out
 
@@ -41,6 +45,15 @@ class Regression:
     summary: pd.DataFrame
     clusters: pd.DataFrame
     notes: list[str]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The weights with their 95% limits, over time if the signal has it."""
+        from neurorl.plots.recordings import plot_weights
+
+        return plot_weights(self, ax=ax)
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self), self.summary)
 
     def __repr__(self) -> str:
         lines = [f"Regression in {self.weights['subject'].nunique()} subjects"]

@@ -329,3 +329,10 @@ def test_bpods_session_gives_trials_and_events():
     assert_array_equal(found[["choice", "reward"]], [[1, 1], [0, 0], [1, 1]])
     events = nrl.recordings.read_events("b.mat", {"cue": "Cue", "outcome": "Reward"})
     assert_allclose(events["time"], [10.5, 12, 20.5, np.nan, 30.5, 33])
+
+
+def test_a_trial_may_have_a_row_for_each_neuron():
+    table = pd.concat([play(trial=range(40), neuron=k, rate=k + 0.5) for k in (1, 2)])
+    assert len(quietly(read, table)) == 80
+    with pytest.raises(ValueError, match="repeats a number"):
+        read(table.assign(choice=table["neuron"]))

@@ -7,7 +7,15 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from neurorl.recordings import preprocess, read_events, read_signal, responses, synchronise
+from neurorl.recordings import (
+    encode,
+    preprocess,
+    read_events,
+    read_signal,
+    regress,
+    responses,
+    synchronise,
+)
 
 RNG = np.random.default_rng(0)
 TIME, CUES = np.arange(8000) / 20, np.arange(10, 390, 10) + RNG.integers(0, 60, 38) / 20
@@ -192,3 +200,14 @@ def test_akams_slope_survives_artefacts(reference, rows, level):
     raw = read_signal(reference / "data/akam_raw_dlight/m53_NAc_L-2019-11-24-093939.ppd")
     cleaned = preprocess(with_artefact(raw, ["signal", "control"], rows, level))
     assert cleaned.motion_slope == pytest.approx(0.232, rel=0.05)
+
+
+def test_regressions_and_encodings_show_themselves():
+    events = read_events(EVENTS.assign(size=SIZES))
+    encoding = encode(preprocess(RAW), events, "size")
+    peaks = [line.get_ydata().max() for line in encoding.plot().lines[:2]]
+    assert_allclose(peaks, encoding.weights["weight"], rtol=0.02)
+    trials = responses(RAW, events).assign(subject=np.arange(38) // 13)
+    regression = regress(trials, "da_cue", "size")
+    assert regression.plot().get_xticklabels()[0].get_text() == "size"
+    assert all("<table" in x._repr_html_() for x in (encoding, regression))
