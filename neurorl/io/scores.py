@@ -26,7 +26,7 @@ from neurorl.io.table import (
     tidy_table,
 )
 from neurorl.io.trainers import KEY, LABEL
-from neurorl.io.understood import lead, say
+from neurorl.io.understood import lead, say, warn
 
 _LABELS = ("algorithm", "model", "task", "target", "run", "subject")
 _KNOWN = (*_LABELS, "score", "step", "n", "r2")
@@ -34,7 +34,7 @@ _MONITORED = ("r", "l", "t")  # an episode's return, length and time
 _FROM_NAMES = ("algorithm", "task", "run")
 _TRAINERS_FILES = ("evaluations.npz", "monitor.csv")  # sought in a folder, in this order
 _GYM_TASK = re.compile(r"[A-Za-z][A-Za-z0-9]*-v\d+")
-_RUN = re.compile(r"(?:^|(?<=.)[-_/ .]+|(?=seed|run))(?:(?:seed|run|s)[-_= ]?)?(\d+)$")
+_RUN = re.compile(r"(?:^|(?<=.)[-_/ ]+|(?=seed|run))(?:(?:seed|run|s)[-_= ]?)?(\d+)$")
 _TENSORBOARD = re.compile(r"run[-_](.+?)[-_,]tag[-_].*")
 _PATTERN = (
     'Say what the names mean with --names "{algorithm}_{task}_{run}", or names= in read_scores.'
@@ -220,7 +220,7 @@ def _with_owners(table: pd.DataFrame, label: str, pattern: str | None) -> pd.Dat
         return table
     if "step" in table:
         return table.assign(run=0)
-    say("Each row is taken as a run.")
+    warn("Each row is taken as a run. If the rows are steps of one, say --column step=THEIRS.")
     return trainers.with_a_run_a_row(table)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from neurorl._checks import listing, source_of
 from neurorl.data.columns import numbers_of
 from neurorl.io.names import is_usual
-from neurorl.io.understood import say
+from neurorl.io.understood import say, warn
 
 _BITS = {415: 1, 470: 2, 560: 4}  # of Neurophotometrics' `LedState`; higher ones are digital lines
 _REGION = re.compile(r"Region\d+[GR]|[GR]\d+", re.IGNORECASE)
@@ -29,7 +29,7 @@ def led_column(table: pd.DataFrame) -> str | None:
     is_neurophotometrics = any(is_usual(x, "framecounter") for x in table) or regions_of(table)
     pattern = "led|ledstate|flags" if is_neurophotometrics else "led|ledstate"
     names = [x for x in table if is_usual(x, pattern)]
-    if "led" in names and table["led"].diff().ne(0).mean() < 0.5:
+    if "led" in names and table["led"].ne(table["led"].shift()).mean() < 0.5:
         names.remove("led")  # it stays on for a while, as a stimulus does
     return names[0] if names else None
 
@@ -72,6 +72,8 @@ def _lit(values: pd.Series) -> dict[int, np.ndarray]:
     codes = np.nan_to_num(numbers_of(values)).astype(int)
     if not is_usual(values.name, "ledstate|flags") and codes[codes > 0].min(initial=999) > 300:
         return {int(nm): codes == nm for nm in np.unique(codes[codes > 0])}
+    if not is_usual(values.name, "ledstate|flags"):
+        warn(f"Column {values.name!r} is read as Neurophotometrics' codes: 1 is 415 nm, 2 is 470.")
     # Blue and yellow may share a frame, since they are seen in different regions. Violet may not.
     violet = codes & _BITS[415] > 0
     lit = {415: codes & 7 == _BITS[415]}

@@ -20,6 +20,7 @@ class Extracted(NamedTuple):
     """One region's recording, and what `responses` gave for it."""
 
     recording: Cleaned | pd.DataFrame
+    stream: Stream
     trials: pd.DataFrame  # or the events, from `event_responses`
 
     @property
@@ -51,7 +52,7 @@ def write_extraction(regions: dict[str, Extracted], folder: Path) -> None:
     for region, own in regions.items():
         for name in own.columns():
             table[name + _suffix(region)] = own.trials[name]
-        stream, traces = Stream(own.recording), {}
+        stream, traces = own.stream, {}
         step = step or stream.step  # so that the regions share one `time`
         for kind in windows:
             traces[kind] = align(stream, own.at(kind)[0], span, step=step, skip_incomplete=True)
@@ -82,7 +83,7 @@ def describe_input(regions: dict[str, Extracted]) -> list[str]:
     counts = (f"{x} ({first.at(x)[0].count():,})" for x in trials.attrs["windows"])
     whose = [f"{x} {listing(trials[x].unique())}" for x in ("subject", "session") if x in trials]
     lines = [f"Read {', '.join([counted(len(trials), unit), *whose])}. Events: {listing(counts)}."]
-    for region, (recording, _) in regions.items():
+    for region, (recording, *_) in regions.items():
         if isinstance(recording, Cleaned):
             lines += [f"{region}: {x}" if region else x for x in repr(recording).splitlines()]
         else:

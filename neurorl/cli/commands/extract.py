@@ -90,6 +90,7 @@ def extract(
     from neurorl.io.provenance import write_run
     from neurorl.io.understood import lead, understood
     from neurorl.recordings.sources import is_spikes
+    from neurorl.recordings.stream import Stream
     from neurorl.report import extraction as report
 
     columns, labels = columns_of("--column", column), {"subject": subject, "session": session}
@@ -119,12 +120,12 @@ def extract(
                 "decay": decay,
                 "skip_incomplete": skip_incomplete,
             }
+            stream, starts = Stream(source), trial_start or ()
             if task:
-                trials = recordings.event_responses(source, moments, window, **usual)
+                trials = recordings.event_responses(stream, moments, window, **usual)
             else:
-                starts = trial_start or ()
-                trials = recordings.responses(source, moments, window, trial_start=starts, **usual)
-            regions[name] = report.Extracted(source, trials)
+                trials = recordings.responses(stream, moments, window, trial_start=starts, **usual)
+            regions[name] = report.Extracted(source, stream, trials)
         for line in report.describe_input(regions):
             lead(line)
     decays = {name: x.trials.attrs["decay"] for name, x in regions.items()}
