@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,10 @@ from matplotlib.figure import Figure
 
 from neurorl.plots.style import BLUE, COLORS, GREEN, GREY, ORANGE, axes, literal, styled
 from neurorl.recordings.cleaning import Cleaned
-from neurorl.recordings.encoding import MEAN, Encoding
-from neurorl.recordings.regression import Regression
+
+if TYPE_CHECKING:  # these load numba, which a plot of quality should not wait for
+    from neurorl.recordings.encoding import Encoding
+    from neurorl.recordings.regression import Regression
 
 _MOST_EVENTS, _N_PIXELS = 4, 1200
 _MOST_LINES, _TEXT_WIDTH = 10, 46
@@ -138,7 +140,7 @@ def _trials(each: Axes, mean: Axes, name: str, traces: pd.DataFrame, unit: str) 
     mean.set(title="Mean ± SEM over trials", xlabel="Time from the event (s)", ylabel=unit)
 
 
-def plot_weights(regression: Regression, *, ax: Axes | None = None) -> Axes:
+def plot_weights(regression: "Regression", *, ax: Axes | None = None) -> Axes:
     """Weights over time, with 95% bands over animals.
 
     Below, a line marks each cluster and a square each single time with p_adjusted < 0.05. For a
@@ -191,7 +193,7 @@ def plot_weights(regression: Regression, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_kernels(encoding: Encoding, *, ax: Axes | None = None) -> Axes:
+def plot_kernels(encoding: "Encoding", *, ax: Axes | None = None) -> Axes:
     """The response to each kind of event, and to one unit of each regressor, within two SEs.
 
     Parameters
@@ -212,6 +214,8 @@ def plot_kernels(encoding: Encoding, *, ax: Axes | None = None) -> Axes:
     >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
     >>> ax = nrl.plots.plot_kernels(nrl.recordings.encode(nrl.recordings.preprocess(raw), events))
     """
+    from neurorl.recordings.encoding import MEAN
+
     ax, kinetics = axes(ax), encoding.kinetics
     time = np.linspace(0, kinetics.latency + kinetics.rise + 5 * kinetics.decay, 300)
     shape = kinetics.respond(time, np.zeros(1), np.ones((1, 1)))[:, 0]

@@ -10,7 +10,6 @@ import pandas as pd
 from neurorl._checks import as_names
 from neurorl.recordings import clock
 from neurorl.recordings.alignment import Window, checked_window, window_means
-from neurorl.recordings.encoding import encode
 from neurorl.recordings.events import read_events
 from neurorl.recordings.sources import Source
 from neurorl.recordings.stream import Stream, as_stream
@@ -124,6 +123,8 @@ def _wait(times: pd.DataFrame) -> float:
 
 def _estimated_decay(stream: Stream, times: pd.DataFrame, wait: float) -> float:
     """From how each event's own jump dies away, since a prediction error has no mean to go by."""
+    from neurorl.recordings.encoding import encode  # it loads numba, which little else here needs
+
     events = times.melt(var_name="event", value_name="time").dropna().sort_values("time")
     after, before = (
         window_means(stream, "", events["time"].to_numpy(), edges, edges, skip=True)[:, 0]
