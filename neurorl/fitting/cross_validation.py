@@ -26,6 +26,7 @@ from neurorl.fitting.candidates import (
     UniformChoice,
 )
 from neurorl.fitting.fit import model_name
+from neurorl.fitting.folds import NEVER_HELD, deal
 from neurorl.fitting.parameter_map import Distribution
 from neurorl.fitting.study import LEARNERS, READOUTS, Bounds, FitOptions, Learners, Study
 from neurorl.fitting.trace_scores import TraceScores, score_traces
@@ -194,7 +195,8 @@ def held_out_scores(
 ) -> pd.DataFrame:
     """A row for each candidate, subject and target."""
     session = study.data.session
-    jobs = [assign_folds(x, session[x.tape.row], n_folds) for x in study.subjects]
+    spares_first = study.data.task.carries_over and bool(study.options.carry_over)
+    jobs = [assign_folds(x, session[x.tape.row], n_folds, spares_first) for x in study.subjects]
     n_columns = min(n_folds, MOST_FOLD_COLUMNS)
     work = partial(_score_batch, candidates, list(study.signals), n_columns)
     parts = parallel_map(work, jobs, study.options.n_jobs, "Cross-validating")
@@ -203,7 +205,9 @@ def held_out_scores(
     return pd.DataFrame(rows, columns=[*_COLUMNS, *(f"fold_{k + 1}" for k in range(n_columns))])
 
 
-def assign_folds(subject: Subject, session: np.ndarray, n_folds: int) -> tuple[Subject, Folds]:
+def assign_folds(
+    subject: Subject, session: np.ndarray, n_folds: int, spares_first: bool = False
+) -> tuple[Subject, Folds]:
     """The subject with its signals cut to suit the folds, and those folds.
 
     Whole sessions are dealt to the folds in turn. If that leaves all the choices, or all of a
@@ -218,7 +222,7 @@ def assign_folds(subject: Subject, session: np.ndarray, n_folds: int) -> tuple[S
         within = trial - (np.cumsum(n_trials) - n_trials)[block]
         block = block * n_folds + within * n_folds // n_trials[block]
     observed = {name: x._replace(block=block[x.step]) for name, x in subject.observed.items()}
-    of_step = of_choice = block % n_folds
+    of_step = of_choice = deal(block, n_folds, spares_first)
     if is_cut or subject.counted.sum() < _FEW_CHOICES:
         of_choice = np.cumsum(subject.counted) % n_folds
     return replace(subject, observed=observed, cache={}), Folds(of_step, of_choice)
@@ -245,7 +249,8 @@ def _score_subject(
     # For each column of folds: the log-likelihood and the RSS; and the observations.
     totals: dict[tuple[Candidate, str], np.ndarray] = defaultdict(lambda: np.zeros((n_columns, 2)))
     sizes = {target: np.zeros(n_columns, int) for target in baselines}
-    for held in np.union1d(folds.of_step, folds.of_choice[subject.counted]):
+    every = np.union1d(folds.of_step, folds.of_choice[subject.counted])
+    for held in every[every != NEVER_HELD]:
         train, test = folds.split(subject, held)
         scorable = {x: n for x in baselines if (n := _n_scorable(train, test, x))}
         for target, n in scorable.items():

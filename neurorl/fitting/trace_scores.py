@@ -10,6 +10,7 @@ import pandas as pd
 from neurorl._checks import parallel_map
 from neurorl.data.subjects import Subject
 from neurorl.fitting.fit import model_name
+from neurorl.fitting.folds import NEVER_HELD, deal
 from neurorl.fitting.likelihood import FitSpec, Likelihood
 from neurorl.fitting.optimiser import maximise
 from neurorl.fitting.study import Study
@@ -68,10 +69,11 @@ def _score_subject(spec: FitSpec, key: Key, subject: Subject, n_folds: int) -> l
     assert isinstance(term, Trace)
     if (recording := term.recording(subject)) is None or np.ptp(recording.part) == 0:
         return []
-    fold, sizes = recording.part % n_folds, np.diff(recording.edges) - 1
+    fold, sizes = deal(recording.part, n_folds, spares_first=True), np.diff(recording.edges) - 1
     # Folds x (plain, beyond the shape) x (with the rule, without it)
     loglik, rss = np.full((2, n_folds, 2, 2), np.nan)
-    for held in np.unique(fold):
+    used = np.unique(fold[fold != NEVER_HELD])
+    for held in used:
         training, seen = np.zeros(subject.tape.n_steps, bool), fold != held
         training[recording.block_step[seen]] = True
         likelihood.replay(subject, maximise(likelihood, subject.only(training)).values)
@@ -87,8 +89,8 @@ def _score_subject(spec: FitSpec, key: Key, subject: Subject, n_folds: int) -> l
             loglik[held, shape, without_rule] = -0.5 * (
                 sizes[~seen].sum() * np.log(variance) + missed / variance
             )
-    used, rows = np.unique(fold), []
-    n_events = max(round(recording.events_a_sample * len(recording.seen)), 1)
+    rows = []
+    n_events = max(round(recording.events_a_sample * sizes[fold != NEVER_HELD].sum()), 1)
     for shape in (0, 1):
         gains, sums = loglik[:, shape, 0] - loglik[:, shape, 1], rss[used, shape].sum(axis=0)
         row = {"model": model_name(learner, readout), "subject": subject.label, "target": column}

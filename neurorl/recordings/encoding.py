@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MEAN = "(mean)"
+_LEAST_EXPLAINED = 200  # in variances of one bin: well beyond what slow noise gives by chance
 _N_FOLDS, _BLOCK = 5, 30.0  # each block of so many seconds has its own offset
 
 
@@ -132,6 +133,20 @@ def encode(
     errors = np.std(estimates, axis=0) * np.sqrt(_N_FOLDS - 1)  # the jackknife
     weights_table = terms.assign(weight=regression.solve(kinetics)[0], se=errors[3:])
     return _result(kinetics, errors[:3], weights_table, 1 - missed / (y @ y))
+
+
+def mean_kinetics(recording: Source, events: pd.DataFrame, step: float = 0.1) -> Kinetics | None:
+    """From each kind's mean response, without errors. None if the events show no clear response."""
+    regression = EventRegression([_session(recording, events, _terms(events, [])[1], step)])
+    if not regression.y.any():
+        return None
+    kinetics = regression.search()
+    explained = 1 - np.sum(regression.solve(kinetics)[1] ** 2) / np.sum(regression.y**2)
+    is_clear = (
+        explained * len(regression.y) > _LEAST_EXPLAINED
+        and kinetics.decay < 0.99 * BOUNDS["decay"][1]
+    )
+    return kinetics if is_clear else None
 
 
 def _terms(events: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, np.ndarray]:

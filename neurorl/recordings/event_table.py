@@ -1,17 +1,22 @@
 """A recording as a table for the task `events`: a response to each event, or the whole trace."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
+from neurorl.data.columns import numbers_of
 from neurorl.recordings import clock
 from neurorl.recordings.alignment import Window, checked_window
+from neurorl.recordings.encoding import mean_kinetics
 from neurorl.recordings.events import read_events
 from neurorl.recordings.extraction import responses
 from neurorl.recordings.sources import Source
-from neurorl.recordings.stream import as_stream
+from neurorl.recordings.stream import Stream, as_stream
 
 RESPONSE = "da_all"
-_APART = 2.5  # seconds, beyond which an event has a baseline of its own
+_CLOSE = 2.5  # seconds, within which the last response has not died away
+_LONGEST_DELAY = 10.0  # seconds from a cue to a reward that shares its baseline
 _LONGEST_RUN = 20  # of events that share a baseline
 _MARGIN = 10.0  # seconds of a trace before the first event and after the last
 
@@ -19,6 +24,24 @@ _MARGIN = 10.0  # seconds of a trace before the first event and after the last
 def _in_order(events: Source) -> pd.DataFrame:
     table = read_events(events).dropna(subset="time")
     return table.sort_values("time", kind="stable", ignore_index=True)
+
+
+def _runs(events: pd.DataFrame, joins_last: pd.Series) -> pd.DataFrame:
+    """Runs of events as the trials of `responses`, in which an event is named by its place."""
+    place = events.groupby((~joins_last).cumsum()).cumcount() % _LONGEST_RUN
+    return pd.DataFrame({"trial": (place == 0).cumsum(), "event": place, "time": events["time"]})
+
+
+def _decay(stream: Stream, events: pd.DataFrame) -> float:
+    clock.require_same_clock(events["time"].to_numpy(), stream.start, stream.stop)
+    if kinetics := mean_kinetics(stream, events[events["time"].between(stream.start, stream.stop)]):
+        return kinetics.decay
+    warnings.warn(
+        "The sensor may carry one response into the next, and this recording does not show its "
+        "decay clearly enough to remove that. Give it with --decay SECONDS, or decay=.",
+        stacklevel=3,
+    )
+    return 0.0
 
 
 def event_responses(
@@ -33,8 +56,8 @@ def event_responses(
     """The events in order of time, with the response to each in `da_all`. There are no trials.
 
     Events under 2.5 s apart share the baseline before the first of them, as a trial's do in
-    `responses`. A response whose window holds another event is left empty. That event still
-    teaches.
+    `responses`. So does a reward within 10 s of a cue, since the level just before it may hold a
+    ramp. A response whose window holds another event is left empty. That event still teaches.
 
     Parameters
     ----------
@@ -45,7 +68,10 @@ def event_responses(
     window : Window, optional
         The same for every kind. By default it is the first second, cut short where some kind is
         usually followed sooner.
-    baseline, decay, skip_incomplete
+    decay : float, optional
+        The sensor's, in seconds. What is left just before a later event of a run is carried forward
+        at this rate, and subtracted. By default it is estimated from the mean responses.
+    baseline, skip_incomplete
         As in `responses`.
 
     Returns
@@ -59,14 +85,19 @@ def event_responses(
     >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
     >>> table = nrl.recordings.event_responses(nrl.recordings.preprocess(raw), events)
     """
-    table = _in_order(events)
+    recording, table = as_stream(recording), _in_order(events)
     since, until = table["time"].diff().fillna(np.inf), -table["time"].diff(-1).fillna(-np.inf)
     if window is None:
         usual = until[until > 0].clip(upper=2.0).groupby(table["event"]).median().min()
         window = (0.0, float(np.clip(np.floor(19 * usual) / 20, 0.1, 1.0)) if usual < 1.05 else 1.0)
     end = checked_window("window", window)[1]
-    place = table.groupby((since > _APART).cumsum()).cumcount() % _LONGEST_RUN
-    runs = pd.DataFrame({"trial": (place == 0).cumsum(), "event": place, "time": table["time"]})
+    paid = numbers_of(table["reward"]) if "reward" in table else table["event"] == "reward"
+    paid = pd.Series(np.nan_to_num(paid) != 0)
+    is_cued = paid & ~paid.shift(fill_value=True) & (since < _LONGEST_DELAY)
+    runs = _runs(table, (since < _CLOSE) | is_cued)
+    place = runs["event"]
+    if decay is None and place.any() and window[0] >= 0 and not recording.spiking:
+        decay = _decay(recording, table)
     by_run = responses(
         recording, runs, window, baseline=baseline, decay=decay, skip_incomplete=skip_incomplete
     )
