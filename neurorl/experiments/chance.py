@@ -64,9 +64,9 @@ def no_better_than_chance(beats: pd.Series, baselines: pd.DataFrame) -> list[str
     for task, chance in zip(baselines["task"], baselines["random"], strict=True):
         names = beats[task].index[~beats[task]].tolist()
         if len(names) == len(beats[task]) == 2:
-            who = f"Neither {names[0]} nor {names[1]} beats"
+            who = f"Neither {names[0]} nor {names[1]} clearly beats"
         elif len(names) == len(beats[task]) > 2:
-            who = "No algorithm beats"
+            who = "No algorithm clearly beats"
         elif names:
             who = f"{listing(names)} {'is' if len(names) == 1 else 'are'} not shown to beat"
         else:

@@ -11,6 +11,7 @@ from typing import Any
 
 import gymnasium
 import stable_baselines3
+import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from neurorl._checks import require_count
@@ -19,6 +20,9 @@ from neurorl.tasks.as_gymnasium import make_environment
 
 _NOT_FOR_USERS = {"policy", "env", "seed", "_init_setup_model", "tensorboard_log"}
 _ACTORS = {"A2C": 4}
+
+# PyTorch imports much more of itself for its first optimiser. That must not be on a run's time.
+torch.optim.Adam([torch.zeros(1)])
 
 
 class DeepPolicy:
@@ -41,6 +45,9 @@ class Deep:
     n_actors: the environments that are stepped side by side, all on the one budget.
     net_arch: the sizes of the hidden layers.
     """
+
+    # What a population's members cannot inherit across a change.
+    structure = ("net_arch", "policy_kwargs", "n_actors", "buffer_size", "use_sde", "use_rms_prop")
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -69,7 +76,7 @@ class Deep:
         model.learn(_whole_rollouts(model, steps), reset_num_timesteps=previous is None)
         return DeepPolicy(model)
 
-    def _model(self, envs: list[Any], seed: int, values: Mapping[str, Any]) -> Any:
+    def _model(self, envs: list[Any], seed: int | None, values: Mapping[str, Any]) -> Any:
         options = {"device": "cpu", **values}
         if (layers := options.pop("net_arch", None)) is not None:
             options["policy_kwargs"] = {**options.get("policy_kwargs", {}), "net_arch": layers}
@@ -83,7 +90,7 @@ class Deep:
         n_actors = require_count("n_actors", values.pop("n_actors", _ACTORS.get(self.name, 1)))
         with closing(make_environment(task, 0)) as env:
             try:
-                model = self._model([env], 0, values)
+                model = self._model([env], None, values)
             except (AssertionError, NotImplementedError) as error:
                 raise ValueError(f"{self.name} cannot run on {task.name}: {error}") from error
         _whole_rollouts(model, steps // n_actors)

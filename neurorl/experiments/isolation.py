@@ -32,9 +32,11 @@ class Foul(BaseException):
     """A breach of the experiment's terms. It is no `Exception`, so that few will catch it."""
 
 
-def isolated(call: Callable[[], T], timeout: float | None) -> T | Failure:
-    """What the call returns, or why it did not. The time starts once its imports are done."""
-    message, child = cloudpickle.dumps(call), _child()
+def isolated(
+    prepare: Callable[[], object], call: Callable[[], T], timeout: float | None
+) -> T | Failure:
+    """What the call returns, or why it did not. The time starts after the imports and `prepare`."""
+    message, child = cloudpickle.dumps((prepare, call)), _child()
     began, late = time.perf_counter(), threading.Event()
 
     def give_up() -> None:
@@ -83,7 +85,7 @@ def _child() -> Any:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=variables,
-        start_new_session=True,  # or Ctrl-C would count as its failure
+        process_group=0,  # or Ctrl-C would count as its failure
     )
 
 
@@ -136,7 +138,8 @@ def serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     while True:
         try:
-            call = pickle.loads(inbox.get())
+            prepare, call = pickle.loads(inbox.get())
+            prepare()
         except Exception as error:
             _send(answers, _in_words(error))
             continue

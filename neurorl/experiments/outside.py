@@ -111,6 +111,9 @@ def check_outside(config: ExperimentConfig, algorithm: Outside, benchmark: Bench
                 "In a population, train must take `previous`: the policy that it returned in the "
                 "round before, from which to carry on, or None in the first."
             )
+        for key in getattr(train, "structure", ()):
+            if key in algorithm.ranges:
+                raise ConfigError("A population cannot adapt this, since it shapes the model.", key)
         steps //= config.tuning.population * config.points
         if steps < task.max_steps:
             raise ValueError(

@@ -19,6 +19,7 @@ from neurorl.experiments.population import evolve
 from neurorl.experiments.seeds import Seeds, derive
 from neurorl.experiments.store import Store
 from neurorl.experiments.training import DIVERGED, RuleTrainer, RunResult, Trainer
+from neurorl.tasks.as_gymnasium import make_environment
 from neurorl.tasks.gym import Unplayable
 from neurorl.tasks.stepped import Stepped
 from neurorl.tasks.tabular import Tabular
@@ -72,7 +73,9 @@ class Job:
         algorithm = self.algorithm
         if not isinstance(algorithm, Outside):
             return self.perform_here()
-        result = isolated(self.perform_here, algorithm.timeout or self.config.timeout)
+        result = isolated(
+            self._warm_up, self.perform_here, algorithm.timeout or self.config.timeout
+        )
         if isinstance(result, Failure):
             (run,) = self.runs
             values = self._values_of(self.seeds(run))
@@ -82,6 +85,11 @@ class Job:
             failed = RunResult.failed(result.why, self.n_points, table, result.seconds)
             return RunResult.stack([failed])
         return result
+
+    def _warm_up(self) -> None:
+        """Our imports and compiling are not on an outside algorithm's time."""
+        self._trainer({}, self.benchmark.budget)
+        make_environment(self.benchmark.task, 0).close()
 
     def perform_here(self) -> RunResult:
         config, algorithm, budget = self.config, self.algorithm, self.benchmark.budget

@@ -57,6 +57,18 @@ def test_fits_cross_validation_and_recovery_are_the_same_everywhere(client):
         assert_frame_equal(on_dask(client, call), expected, check_exact=True)
 
 
+def test_an_outside_algorithm_runs_and_fails_on_a_cluster_as_it_does_here(client, small):
+    def train(env, steps, seed):
+        if seed % 2:
+            raise ValueError("odd")
+        return lambda observation: env.action_space.sample()
+
+    small |= {"runs": 4, "learners": {"mine": {"learner": train}}}
+    runs = on_dask(client, lambda: nrl.run_experiment(small).runs)
+    assert set(runs["failed"]) == {False, True}
+    assert_frame_equal(runs, nrl.run_experiment(small).runs, check_exact=True)
+
+
 def test_the_command_takes_a_scheduler(client, command, tmp_path):
     example, before = Path(__file__).parents[2] / "tasks" / "mdp.toml", n_executed(client)
     address = client.scheduler.address

@@ -30,7 +30,7 @@ def test_half_a_point_in_two_hundred_does_not_beat_random(small, tasks, spread):
     baselines = pd.DataFrame({"task": tasks, "random": -200.0, "oracle": np.nan, "random_se": 0.0})
     result = nrl.run_experiment(small | {"points": 1})
     comparison = replace(result, runs=runs, baselines=baselines).comparison
-    assert comparison.verdict.startswith("Neither a nor b beats random choice on car")
+    assert comparison.verdict.startswith("Neither a nor b clearly beats random choice on car")
     assert " is best" not in comparison.verdict
     if len(tasks) > 1:
         means = comparison.summary.query("statistic == 'mean'")["estimate"]

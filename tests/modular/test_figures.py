@@ -85,6 +85,8 @@ def test_rothkopf_shares_are_found_where_identifiable_and_raise_the_return(measu
     assert abs(below["Fixed rate"]) < 0.02 and abs(below["Inverse variance"]) < 0.02
     assert below["Chang"] >= 0.02 and below["Total to all"] >= 0.08
     assert abs(late["Flat Q"] - late["Random"]) < 0.03
+    assert late["Random"] + 0.1 < found["uncentred"]["Inverse variance"].mean() < 0.75
+    assert (found["in turn"][50_000] < 0.05).all()
 
 
 def test_the_stored_scores_are_reproduced_and_tell_credit_rules_apart_from_1250_steps(measure):
