@@ -1,15 +1,17 @@
 """Is `sample` right, and how fast?
 
-    python benchmarks/posteriors.py [stan] [calibration] [thousand] [kool]
+    python benchmarks/posteriors.py [stan_c] [stan_d] [small] [large] [thousand] [kool]
 
-`stan` and `kool` need the folder that NEURORL_REFERENCE_DATA names, and `stan` needs cmdstanpy,
-CmdStan and ArviZ. The other data are synthetic, and made without the package.
+`small` and `large` are calibrations. `stan` and `kool` need the folder that NEURORL_REFERENCE_DATA
+names, and `stan` needs cmdstanpy, CmdStan and ArviZ.
+ The other data are synthetic, and made without the package.
 """
 
 import os
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,11 @@ import neurorl as nrl
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from plain_bandit import animals, calibration_ranks, play
 
+# Subjects, model, studies, and the sweeps for each of a chain's 400 draws
+SMALL = [(6, model, 100, 1) for model in ("choices", "signal", "five")]
+SMALL += [(40, model, 50, 1) for model in ("choices", "signal")]
+LARGE = [(40, "five", 25, 6), (300, "choices", 20, 2), (300, "signal", 15, 1)]
+
 
 def timed_sample(*arguments, **options):
     began = time.process_time()
@@ -29,8 +36,10 @@ def timed_sample(*arguments, **options):
     return posterior, time.process_time() - began
 
 
-def stan(rng):
+def stan(job, rng):
     import arviz
+
+    arviz.Numba.disable_numba()  # its error of an SD fails with NumPy 2.4
 
     sys.path.append(os.environ["NEURORL_REFERENCE_DATA"] + "/baselines")
     import stan_fit
@@ -38,35 +47,32 @@ def stan(rng):
     sd = stats.halfnorm(0, 1)
     priors = {"alpha": (stats.norm(0, 1.5), sd), "beta": (stats.norm(1, 1.5), sd)}
     nrl.sample(stan_fit.make_trials(4, 100, rng), "q_learning")  # neither is charged for compiling
-    for job, size in stan_fit.JOBS.items():
-        trials = stan_fit.make_trials(*size, np.random.default_rng(0))
-        theirs, their_seconds = stan_fit.sample(trials)
-        ours, seconds = timed_sample(trials, "q_learning", group_priors=priors)
-        rates = stan_fit.least_ess(ours.draws) / seconds, stan_fit.least_ess(theirs) / their_seconds
-        print(f"{job}: {rates[0]:,.0f} effective draws a CPU second; Stan {rates[1]:.1f};", end=" ")
-        print(f"{rates[0] / rates[1]:.0f}x")
-        for method, statistic in {"mean": np.mean, "sd": np.std}.items():
-            gaps = []
-            for name in theirs:
-                both = [np.atleast_3d(x[name]).transpose(2, 0, 1) for x in (ours.draws, theirs)]
-                for a, b in zip(*both, strict=True):
-                    error = np.hypot(*(arviz.mcse(x, method=method) for x in (a, b)))
-                    gaps.append((statistic(a) - statistic(b)) / error)
-            rms, most = np.sqrt(np.mean(np.square(gaps))), np.abs(gaps).max()
-            print(
-                f"  {len(gaps)} {method}s differ by {rms:.2f} Monte Carlo errors (most {most:.1f})"
-            )
+    trials = stan_fit.make_trials(*stan_fit.JOBS[job], np.random.default_rng(0))
+    theirs, their_seconds = stan_fit.sample(trials)
+    ours, seconds = timed_sample(trials, "q_learning", group_priors=priors)
+    rates = stan_fit.least_ess(ours.draws) / seconds, stan_fit.least_ess(theirs) / their_seconds
+    print(f"{job}: {rates[0]:,.0f} effective draws a CPU second; Stan {rates[1]:.1f};", end=" ")
+    print(f"{rates[0] / rates[1]:.0f}x")
+    for method, statistic in {"mean": np.mean, "sd": np.std}.items():
+        gaps = []
+        for name in theirs:
+            both = [np.atleast_3d(x[name]).transpose(2, 0, 1) for x in (ours.draws, theirs)]
+            for a, b in zip(*both, strict=True):
+                error = np.hypot(*(arviz.mcse(x, method=method) for x in (a, b)))
+                gaps.append((statistic(a) - statistic(b)) / error)
+        rms, most = np.sqrt(np.mean(np.square(gaps))), np.abs(gaps).max()
+        print(f"  {len(gaps)} {method}s differ by {rms:.2f} Monte Carlo errors (most {most:.1f})")
 
 
-def calibration(rng):
+def calibration(cases, rng):
     """Simulation-based calibration (Talts et al. 2018), of the group and of one subject."""
     print("| Subjects | Model | Studies | Least p of uniform ranks, corrected | 90% covers |")
-    for n, n_studies in {6: 100, 40: 50, 300: 25}.items():
-        for model in ("choices", "signal", "five")[: 3 if n < 300 else 2]:
-            ranks = pd.DataFrame([calibration_ranks(rng, n, model) for _ in range(n_studies)])
-            p = min(stats.kstest(ranks[name], "uniform").pvalue for name in ranks) * ranks.shape[1]
-            covers = (abs(ranks - 0.5) < 0.45).mean(axis=None)
-            print(f"| {n} | {model} | {n_studies} | {min(p, 1):.2f} | {covers:.0%} |", flush=True)
+    for n, model, n_studies, thin in cases:
+        studies = [calibration_ranks(rng, n, model, thin=thin) for _ in range(n_studies)]
+        ranks = pd.DataFrame(studies)
+        p = min(stats.kstest(ranks[name], "uniform").pvalue for name in ranks) * ranks.shape[1]
+        covers = (abs(ranks - 0.5) < 0.45).mean(axis=None)
+        print(f"| {n} | {model} | {n_studies} | {min(p, 1):.2f} | {covers:.0%} |", flush=True)
 
 
 def report(label, posterior, seconds):
@@ -88,6 +94,8 @@ def kool(rng):
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The chains have NOT")  # calibration needs few draws
-    parts = {part.__name__: part for part in (stan, calibration, thousand, kool)}
+    parts = {"stan_c": partial(stan, "C"), "stan_d": partial(stan, "D")}
+    parts |= {"small": partial(calibration, SMALL), "large": partial(calibration, LARGE)}
+    parts |= {"thousand": thousand, "kool": kool}
     for name in sys.argv[1:] or parts:
         parts[name](np.random.default_rng(0))

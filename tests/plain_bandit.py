@@ -57,7 +57,7 @@ def laser_study(rng, factor=1.0, stickiness=0.0, lag=0, shape=(12, 1000)):
     return play(rng, shape, alpha, beta, sticky, laser=laser), effect
 
 
-def calibration_ranks(rng, n_subjects, model, n_trials=60):
+def calibration_ranks(rng, n_subjects, model, n_trials=60, thin=1):
     """Draw a group from its prior and sample its posterior. Gives the truth's quantiles there.
 
     `model` is "choices", "signal" (their RPE in noise as well), or "five" (parameters).
@@ -78,5 +78,5 @@ def calibration_ranks(rng, n_subjects, model, n_trials=60):
     if model == "signal":
         trials["da"] = trials["rpe"] + rng.normal(0, 0.5, len(trials))
         options |= {"signals": {"da": "outcome"}, "readout": "rpe"}
-    draws = nrl.sample(trials, "sarsa", chains=1, draws=400, thin=1, rng=rng, **options).draws
+    draws = nrl.sample(trials, "sarsa", chains=1, draws=400, thin=thin, rng=rng, **options).draws
     return {name: np.mean(np.atleast_3d(draws[name])[0, :, 0] < x) for name, x in truth.items()}

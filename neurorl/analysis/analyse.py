@@ -17,12 +17,14 @@ from neurorl.analysis.conclusion import YES, Conclusion, as_table
 from neurorl.analysis.questions import conclude_signals
 from neurorl.analysis.ranking import Standings, conclude_from_scores, with_best
 from neurorl.analysis.sharing import Sharing, sharing_between
+from neurorl.data.designs import Vary
 from neurorl.fitting.cross_validation import comparing, score_all
 from neurorl.fitting.fit import Fit, fit_learner
 from neurorl.fitting.parameter_map import Distribution
 from neurorl.fitting.safeguards import HABITS
 from neurorl.fitting.study import READOUTS, Bounds, FitOptions, Learners, Study
 from neurorl.fitting.trace_scores import TraceScores
+from neurorl.observations.behaviour import Behaviour
 from neurorl.observations.choices import CHOICES
 
 if TYPE_CHECKING:
@@ -75,6 +77,13 @@ class Analysis(Displayable):
         """Every fit's regression weights."""
         return _stack({name: fit.signals for name, fit in self.fits.items()}, last=[])
 
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """With `vary`, `Fit.effects` of the learner that leads on each target."""
+        fits = dict.fromkeys(map(self.best, self.comparison.answers))
+        tables = {fit.name: fit.effects for fit in fits if fit.has_effects}
+        return _stack(tables, last=[]) if tables else pd.DataFrame()
+
     def best(self, target: Label) -> Fit:
         """The fit of the learner that leads on a target, whether or not it is credited."""
         left_out = self.comparison.answers[
@@ -87,13 +96,15 @@ class Analysis(Displayable):
         """For each signal, a learner that is among the best for it and for the choices."""
         credited = {k: x.best for k, x in self.comparison.answers.items() if x.learns.answer == YES}
         of_choices = credited.pop(CHOICES, ())
+        for term in self.study.measures:
+            credited.pop(term.column, None)
         shared = {k: [x for x in best if x in of_choices] for k, best in credited.items()}
         return {signal: learners[0] for signal, learners in shared.items() if learners}
 
     @cached_property
     def sharing(self) -> Sharing | None:
         """`compare_sharing` for a learner that the verdict credits with choices and a signal."""
-        for name in self._credited_by_both().values():
+        for name in () if self.study.units else self._credited_by_both().values():
             alone = fit_learner(self.study, name, "rpe", "signals")
             return sharing_between(self.study, name, self.fits[name], alone)
         return None
@@ -134,11 +145,13 @@ class Analysis(Displayable):
         return self.comparison.plot(target, ax=ax)
 
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
-        return "\n".join([self.verdict, *(f"Note: {note}" for note in self.doubts)]), []
+        return "\n".join([self.verdict, *(f"Note: {note}" for note in self.doubts)]), [
+            self.effects
+        ] if len(self.effects) else []
 
     def _repr_html_(self) -> str:
         shown = ["target", "rpe", "learns", "best", "alpha", "scope"]
-        return as_html(self._display()[0], self.conclusions[shown])
+        return as_html(self._display()[0], self.conclusions[shown], *self._display()[1])
 
 
 def _stack(tables: dict[str, pd.DataFrame], last: list[str]) -> pd.DataFrame:
@@ -159,7 +172,10 @@ def analyse(
     fixed: Mapping[str, float] | None = None,
     bounds: Bounds | None = None,
     priors: Mapping[str, Distribution] | None = None,
+    vary: Vary | None = None,
     signals: Mapping[str, str] | None = None,
+    behaviour: Behaviour | None = None,
+    unit: str | None = None,
     fit_to: str = "both",
     sign: str = "positive",
     covariates: Sequence[str] = (),
@@ -197,7 +213,7 @@ def analyse(
         Give a weak prior to each parameter that `priors` does not name.
     drift, scale, previous_reward
         As in `fit`.
-    task, free, fixed, bounds, priors, signals, fit_to
+    task, free, fixed, bounds, priors, vary, signals, behaviour, unit, fit_to
         As in `fit`.
     sign, covariates, scored, carry_over, n_starts, n_jobs, rng
         As in `fit`.
@@ -225,7 +241,8 @@ def analyse(
     asked = conclude_signals(study, {fit.learner: fit.values() for fit in of_choices})
     fits = {fit.name: fit for fit in [*of_choices, *with_signals]}
     answers: dict[Label, Conclusion] = {}
-    for target in (x for x in [*study.signals, *study.traces, CHOICES] if x in comparison.answers):
+    targets = [*study.signals, *study.traces, *(term.column for term in study.measures), CHOICES]
+    for target in (x for x in targets if x in comparison.answers):
         if traces and target in study.traces:
             answers[target] = _of_trace(traces, target)
         elif target in asked:
@@ -252,7 +269,8 @@ def _with_rates(conclusion: Conclusion, fits: dict[str, Fit]) -> Conclusion:
     if fit is None or "alpha" not in fit.free:
         return conclusion
     rates = (
-        fit.table.set_index("subject")["alpha"]
+        fit.table.groupby("subject", sort=False)["alpha"]
+        .median()
         .dropna()
         .drop(list(conclusion.left_out), errors="ignore")
     )

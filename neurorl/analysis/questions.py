@@ -73,6 +73,7 @@ def conclude_signals(
             )
             work = partial(_regress, study.models, families, column, column in steady, at_reward)
             animals = parallel_map(work, subjects, study.options.n_jobs, f"Testing {column}")
+            animals = _pooled(study, animals) if study.units else animals
             conclusion = _Questions(animals, families, at_reward, study.options.sign).answer(column)
             if any(animal.over_days for animal in animals):
                 conclusion = replace(
@@ -101,12 +102,43 @@ def _regress(
     return animals
 
 
+def _pooled(study: Study, units: Sequence[_Animal]) -> list[_Animal]:
+    """Each animal's mean over its units, block by block, since they may share their noise."""
+    by_animal: dict[Label, list[_Animal]] = {}
+    for unit in units:
+        by_animal.setdefault(study.animal_of(unit.label), []).append(unit)
+
+    def mean(weights: Sequence[Weight]) -> Weight:
+        return Weight._make(map(_mean_by_block, zip(*weights, strict=True)))
+
+    return [
+        _Animal(
+            label,
+            round(np.mean([x.n for x in own])),
+            mean([x.reward for x in own]),
+            Evidence._make(map(mean, zip(*(x.evidence for x in own), strict=True))),
+            any(x.over_days for x in own),
+        )
+        for label, own in by_animal.items()
+    ]
+
+
+def _mean_by_block(units: Sequence[np.ndarray]) -> np.ndarray:
+    most = max(map(len, units))
+    return np.mean([np.pad(x, [(0, most - len(x)), (0, 0)]) for x in units], axis=0)
+
+
 def _opposite_trends(study: Study, usable: Mapping[str, list[tuple[int, Subject]]]) -> set[str]:
     """The signals that change over days in the opposite way to one at another event."""
     directions = {}
     for column, subjects in usable.items():
         over_days = [x for _, x in subjects if drift_of(x, column) in ("shared", "none")]
         trends = [Regressions(x, column, steady_sensor=True).trends() for x in over_days]
+        owners = [study.animal_of(x.label) for x in over_days]
+        trends = [
+            _mean_by_block([x for x, owner in zip(trends, owners, strict=True) if owner == animal])
+            for animal in dict.fromkeys(owners)
+        ]
         for sign in (1, -1) if trends else ():
             if judge([sign * x for x in trends], LEVEL).holds:
                 directions[column] = sign

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from neurorl import tasks
-from neurorl._checks import Seed, as_names, parallel_map, require_count, require_known
+from neurorl._checks import Seed, as_names, listing, parallel_map, require_count, require_known
 from neurorl._display import Displayable
 from neurorl.analysis.ranking import Standings
 from neurorl.data.dataset import make_dataset
+from neurorl.data.designs import Vary, check_vary
 from neurorl.data.event_stream import ALL, TimedTask
 from neurorl.data.order import changes
 from neurorl.engine import Learner, Parameter, Task
@@ -20,6 +21,7 @@ from neurorl.engine.model import parameters_on
 from neurorl.fitting.cross_validation import cross_validate, usual_learners
 from neurorl.fitting.fit import fit, model_name
 from neurorl.fitting.study import Learners, named_learners
+from neurorl.simulation.columns import Columns, plan_columns
 from neurorl.simulation.record import readout_of, record, with_noise
 from neurorl.simulation.replay import replay
 from neurorl.simulation.simulate import simulate
@@ -111,7 +113,13 @@ class _RecoveryDesign:
     free: list[str]
     snr: float | None
     readout: str
+    vary: Vary
+    columns: Columns | None
     schedule: pd.DataFrame | None  # a lab's own timed events, which no learner can change
+
+    def formulas(self, name: str) -> Vary:
+        known = parameters_on(self.learners[name], self.task)
+        return {k: formula for k, formula in self.vary.items() if k in known}
 
     def synthesise(self, name: str, rng: np.random.Generator) -> tuple[pd.DataFrame, ...]:
         (n_subjects, n_sessions), longest = self.counts.shape, self.counts.max()
@@ -119,7 +127,8 @@ class _RecoveryDesign:
         if self.schedule is not None:
             return self._on_schedule(name, truth, rng)
         sizes = {"n_subjects": n_subjects, "n_sessions": n_sessions, "n_trials": longest}
-        sim = simulate(self.task, self.learners[name], truth, **sizes, rng=rng)
+        design: dict[str, Any] = {"vary": self.formulas(name), "columns": self.columns}
+        sim = simulate(self.task, self.learners[name], truth, **sizes, **design, rng=rng)
         trials, events = sim.trials, [ALL] if isinstance(self.task, TimedTask) else None
         if self.snr is not None:
             trials = record(sim, self.readout, self.snr, events=events, rng=rng)
@@ -144,7 +153,14 @@ class _RecoveryDesign:
         signals = {f"da_{x}": x for x in [*self.task.events, ALL] if f"da_{x}" in trials.columns}
         options: dict[str, Any] = {"task": self.task, "signals": signals, "readout": self.readout}
         own = [k for k in self.free if k in parameters_on(self.learners[name], self.task)]
-        result = fit(trials, self.learners[name], free=own, **options, n_jobs=1)
+        result = fit(
+            trials, self.learners[name], free=own, vary=self.formulas(name), **options, n_jobs=1
+        )
+        if between := [effect.name for effect in result.spec.model.design.between]:
+            raise ValueError(
+                f"{listing(between)} differs only between animals, so no one animal recovers it. "
+                "Simulate the groups, and read Fit.effects."
+            )
         estimates = pd.concat(
             pd.DataFrame(
                 {"learner": name, "dataset": number, "subject": truth["subject"], "parameter": k}
@@ -154,7 +170,9 @@ class _RecoveryDesign:
         )
         if len(self.learners) == 1:
             return estimates, pd.Series({name: 1.0, **dict.fromkeys(_SEPARATION, 1.0)})
-        scores = cross_validate(trials, self.learners, free=self.free, **options, n_jobs=1)
+        scores = cross_validate(
+            trials, self.learners, free=self.free, vary=self.vary, **options, n_jobs=1
+        )
         totals = scores.groupby(["model", "target"])["score"].mean().groupby("model").sum()
         totals = totals[[model_name(x, self.readout if signals else None) for x in self.learners]]
         first = (totals > totals.max() - _TIED).set_axis(list(self.learners))
@@ -216,6 +234,8 @@ def recover(
     n_trials: int = 200,
     n_datasets: int = 10,
     free: Sequence[str] = (),
+    vary: Vary | None = None,
+    columns: Columns | None = None,
     snr: float | None = None,
     readout: str = "rpe",
     n_jobs: int | None = None,
@@ -247,6 +267,8 @@ def recover(
         How many studies to simulate for each learner.
     free : list
         As in `fit`.
+    vary, columns : dict, optional
+        As in `simulate`. Each effect, such as "alpha:laser", is recovered like any parameter.
     snr : float, optional
         With it, every event has a synthetic signal, and the learners are ranked on those.
     readout : str
@@ -270,17 +292,6 @@ def recover(
         named_learners(learners or usual_learners(task)),
         params or {},
     )
-    owned = {name: parameters_on(rule, world) for name, rule in rules.items()}
-    for key in params:
-        require_known(
-            "parameter or learner", key, {*rules, *(k for x in owned.values() for k in x)}
-        )
-    ranges = {
-        name: {k: _usual_range(p) for k, p in known.items() if p.free or k in as_names(free)}
-        | {k: x for k, x in params.items() if k in known}
-        | dict(params.get(name, {}))
-        for name, known in owned.items()
-    }
     schedule = None
     if isinstance(world, TimedTask) and snr is None:
         raise ValueError("Timed events have no choices, so give the signal's snr, such as snr=1.")
@@ -292,7 +303,28 @@ def recover(
         counts = np.full(shape, require_count("n_trials", n_trials))
     else:
         counts = _own_counts(trials, world)
-    study = _RecoveryDesign(world, rules, ranges, counts, as_names(free), snr, readout, schedule)
+    vary, owned = check_vary(vary), {}
+    if schedule is not None and (vary or columns is not None):
+        raise ValueError("vary= and columns= are for tasks with a row for each trial.")
+    for name, rule in rules.items():
+        formulas = {k: x for k, x in vary.items() if k in parameters_on(rule, world)}
+        sizes = counts.shape[0], counts.shape[1], int(counts.max())
+        design = plan_columns(sizes, world, rule, columns, formulas)[1]
+        owned[name] = parameters_on(rule, world, design)
+    free = as_names([*as_names(free), *vary])
+    for key in [*params, *vary]:
+        require_known(
+            "parameter or learner", key, {*rules, *(k for x in owned.values() for k in x)}
+        )
+    ranges = {
+        name: {k: _usual_range(p) for k, p in known.items() if p.free or k in as_names(free)}
+        | {k: x for k, x in params.items() if k in known}
+        | dict(params.get(name, {}))
+        for name, known in owned.items()
+    }
+    study = _RecoveryDesign(
+        world, rules, ranges, counts, as_names(free), snr, readout, vary, columns, schedule
+    )
     seeds = np.random.default_rng(rng).integers(
         2**63, size=require_count("n_datasets", n_datasets, most=MAX_DATASETS)
     )

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurorl._checks import source_of
-from neurorl.data.columns import numbers_of, require_column, require_filled
+from neurorl.data.columns import numbers_of, require_column
 from neurorl.data.dataset import Dataset
-from neurorl.data.event_stream import TimedTask
 from neurorl.data.order import changes
 from neurorl.engine.tape import Tape
 
@@ -97,27 +96,23 @@ def _observations(
     reward = np.add.reduceat(tape.reward, starts)
     previous = np.where(changes(data.session[tape.row[starts]]), 0, np.roll(reward, 1))
 
-    rows, further = tape.row[steps], []
-    if not (kept := (~np.isnan(response) & data.scored)[rows]).all():
+    rows, further = tape.row[steps], [numbers_of(table[name]) for name in covariates]
+    is_complete = ~np.isnan([response, *further]).any(axis=0)
+    if not (kept := (is_complete & data.scored)[rows]).all():
         steps, rows, period = steps[kept], rows[kept], period[kept]
     if not len(steps):
-        raise ValueError(f"{source_of(table)}Column {column!r} has no value in any scored trial.")
+        beside = " that has every covariate" if covariates else ""
+        raise ValueError(
+            f"{source_of(table)}Column {column!r} has no value in any scored trial{beside}."
+        )
     at, within = _without_copying(rows, len(table)), _without_copying(period, len(starts))
-    for name in covariates:
-        values = require_column(table, name, "Name a column of the table.").iloc[at]
-        require_filled(values, f"A covariate is needed wherever {column!r} has a value.")
-        further.append(numbers_of(values))
-    if isinstance(data.task, TimedTask) and len(kinds := np.unique(tape.event[steps])) > 1:
-        # Kinds of event share the rule's gain, but not their means or their slopes on the interval.
-        is_kind = tape.event[steps] == kinds[1:, None]
-        further += [*is_kind, *(is_kind * table["log_interval"].to_numpy()[at])]
     return Observations(
         step=steps,
         response=response[at],
         position=numbers_of(table["trial"])[at] if per_trial else steps.astype(float),
         session=data.session[at],
         block=data.session[at],
-        covariates=np.array([previous[within], *further]),
+        covariates=np.array([previous[within], *(x[at] for x in further)]),
         reward=reward[within],
         state=tape.state[steps].astype(int) * (len(data.task.states) + 1) + tape.next_state[steps],
     )

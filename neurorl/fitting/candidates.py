@@ -1,16 +1,19 @@
 """Whatever competes in a cross-validation: anything with `fit(train)` and `score(test)`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from neurorl.data.subjects import Subject
+from neurorl.engine.tape import FREE
 from neurorl.fitting.likelihood import FitSpec, Likelihood
 from neurorl.fitting.optimiser import maximise
 from neurorl.fitting.study import Study
 from neurorl.observations.choices import CHOICES
+from neurorl.observations.measure import Measure
 from neurorl.observations.segments import segments_for
 from neurorl.observations.signal import DesignMatrix
 
@@ -86,17 +89,28 @@ class LearnerCandidate(Candidate):
         self.name, self.learner, self.spec = name, learner, spec
         self._signals = [signal for signal in spec.signals if signal.column in targets]
         self.readout = self._signals[0].readout if self._signals else None
+        self._measures = [x for x in spec.terms if isinstance(x, Measure) and x.column in targets]
 
     @cached_property
     def _likelihood(self) -> Likelihood:
         return Likelihood(self.spec)
 
     def _designs(self, subject: Subject) -> dict[str, DesignMatrix]:
-        agent = self._likelihood.agent
-        return {
+        """At the last replay. Like a signal, behaviour is regressed on what the rule expects."""
+        agent, names = self._likelihood.agent, self.spec.parameters.names
+        designs = {
             signal.column: signal.design_matrix(segments_for(subject, signal.column), agent)
             for signal in self._signals
         }
+        if self._measures:
+            every_choice = replace(subject, counted=subject.tape.has(FREE))
+            self._likelihood.replay(every_choice, self.values)
+        for term in self._measures:
+            observed = segments_for(subject, term.column)
+            own = self.values[[names.index(f"{term.column}_{k}") for k in term.parameters]]
+            regressor = term.regressor(subject, agent, observed.step, own)
+            designs[term.column] = DesignMatrix(observed, regressor[None], signed=True)
+        return designs
 
     def fit(self, train: Subject) -> None:
         self.values = maximise(self._likelihood, train).values

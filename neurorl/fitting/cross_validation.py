@@ -13,6 +13,7 @@ import pandas as pd
 
 from neurorl import tasks
 from neurorl._checks import Seed, listing, parallel_map, require_count
+from neurorl.data.designs import Vary
 from neurorl.data.order import changes
 from neurorl.data.subjects import Subject
 from neurorl.engine.catalogue import named_subclasses
@@ -30,6 +31,7 @@ from neurorl.fitting.folds import NEVER_HELD, deal
 from neurorl.fitting.parameter_map import Distribution
 from neurorl.fitting.study import LEARNERS, READOUTS, Bounds, FitOptions, Learners, Study
 from neurorl.fitting.trace_scores import TraceScores, score_traces
+from neurorl.observations.behaviour import Behaviour
 from neurorl.observations.choices import CHOICES
 from neurorl.observations.confounds import MOST_INDICATORS, cell_codes
 from neurorl.observations.segments import segments_for
@@ -68,7 +70,10 @@ def cross_validate(
     fixed: Mapping[str, float] | None = None,
     bounds: Bounds | None = None,
     priors: Mapping[str, Distribution] | None = None,
+    vary: Vary | None = None,
     signals: Mapping[str, str] | None = None,
+    behaviour: Behaviour | None = None,
+    unit: str | None = None,
     fit_to: str = "both",
     sign: str = "positive",
     covariates: Sequence[str] = (),
@@ -109,7 +114,7 @@ def cross_validate(
         Give a weak prior to each parameter that `priors` does not name.
     drift, scale, previous_reward
         As in `fit`.
-    task, free, fixed, bounds, priors, signals, fit_to
+    task, free, fixed, bounds, priors, vary, signals, behaviour, unit, fit_to
         As in `fit`.
     sign, covariates, scored, carry_over, n_starts, n_jobs, rng
         As in `fit`.
@@ -163,14 +168,21 @@ def score_study(
 ) -> pd.DataFrame:
     """Every learner with every readout, beside the rivals."""
     signals, choosers = list(study.signals), study.choosers()
+    measures = [term.column for term in study.measures]
+    if len(measures) < len(study.behaviour):
+        raise ValueError("Of behaviour, only counts, latency and diffusion can be compared.")
     candidates: list[Candidate] = [
-        LearnerCandidate(name, name, study.spec(name), [CHOICES]) for name in choosers
+        LearnerCandidate(name, name, study.spec(name), [CHOICES] * study.chooses(name) + measures)
+        for name in choosers
     ]
     candidates += [
         LearnerCandidate(model_name(name, readout), name, study.spec(name, readout), signals)
         for name, readout in (study.with_readouts(readouts) if signals else ())
     ]
-    targets = {CHOICES: [CHOICES] if choosers else [], "signals": signals}
+    targets = {
+        CHOICES: [CHOICES] * any(map(study.chooses, choosers)),
+        "signals": signals + measures,
+    }
     for kind in [*named_subclasses(rivals_package.__name__, Candidate), *rivals]:
         if kind.name in study.models:
             raise ValueError(f"A rival is called {kind.name!r}. Give the learner another name.")
@@ -182,9 +194,9 @@ def score_study(
     scores = held_out_scores(study, candidates, require_count("n_folds", n_folds, 2, MAX_FOLDS))
     if scores.empty:
         raise ValueError("No subject has enough scored trials to hold some of them out.")
-    for target in [*targets[CHOICES], *signals]:
+    for target in [*targets[CHOICES], *targets["signals"]]:
         present = set(scores.loc[scores["target"] == target, "subject"])
-        if absent := [label for label in study.data.subjects if label not in present]:
+        if absent := [label for label in study.animals if label not in present]:
             message = f"There is too little to score on {target!r} for subject {listing(absent)}."
             warnings.warn(message, stacklevel=3)
     return scores
@@ -198,11 +210,19 @@ def held_out_scores(
     spares_first = study.data.task.carries_over and bool(study.options.carry_over)
     jobs = [assign_folds(x, session[x.tape.row], n_folds, spares_first) for x in study.subjects]
     n_columns = min(n_folds, MOST_FOLD_COLUMNS)
-    work = partial(_score_batch, candidates, list(study.signals), n_columns)
+    regressed = [*study.signals, *(term.column for term in study.measures)]
+    work = partial(_score_batch, candidates, regressed, n_columns)
     parts = parallel_map(work, jobs, study.options.n_jobs, "Cross-validating")
-    order = [CHOICES, *study.signals]
+    order = [CHOICES, *regressed]
     rows = sorted((row for part in parts for row in part), key=lambda row: order.index(row[2]))
-    return pd.DataFrame(rows, columns=[*_COLUMNS, *(f"fold_{k + 1}" for k in range(n_columns))])
+    scores = pd.DataFrame(rows, columns=[*_COLUMNS, *(f"fold_{k + 1}" for k in range(n_columns))])
+    if study.units is None:
+        return scores
+    # Units share their animal's learning and noise, so only their mean is an independent score.
+    scores["subject"] = scores["subject"].map(study.units.animal)
+    keys = ["model", "subject", "target", "learner", "readout"]
+    means = scores.groupby(keys, sort=False, dropna=False, as_index=False).mean()
+    return means.assign(n=means["n"].round().astype(int))[scores.columns]
 
 
 def assign_folds(

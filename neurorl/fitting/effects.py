@@ -39,6 +39,7 @@ def fit_formulas(
     The columns are centred. Otherwise a prior that pulls on a poorly known parameter would pull
     harder at one level than at another, and so invent an effect.
     """
+    study.require_animals()
     model, other = study.models[learner], copy.copy(study)
     design = make_design(study.data.table, model.learner.inputs, vary, fitting=True, centre=True)
     freed = [*free, *(name for name in vary if name not in model.given)]

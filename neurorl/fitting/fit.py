@@ -25,14 +25,26 @@ from neurorl.fitting.estimates import (
     signal_table,
     targets_of,
 )
-from neurorl.fitting.hierarchy import FEWEST_SUBJECTS, Hierarchy, fit_hierarchy
+from neurorl.fitting.hierarchy import (
+    FEWEST_SUBJECTS,
+    Hierarchy,
+    fit_hierarchy,
+    obstacle_to_hierarchy,
+)
 from neurorl.fitting.likelihood import FitSpec, Likelihood
 from neurorl.fitting.parameter_map import Distribution
+from neurorl.fitting.predictive import (
+    KEYS,
+    play_own_sessions,
+    simulated_behaviour,
+    values_by_subject,
+)
 from neurorl.fitting.predictive import behaviour as summarise_behaviour
-from neurorl.fitting.predictive import can_yoke, play_own_sessions
-from neurorl.fitting.study import Behaviour, Bounds, FitOptions, Study
+from neurorl.fitting.study import Bounds, FitOptions, Study
 from neurorl.learners import LearnerLike
+from neurorl.observations.behaviour import Behaviour
 from neurorl.observations.segments import segments_for
+from neurorl.simulation.regressors import regressors_of
 from neurorl.simulation.replay import replay_dataset
 
 if TYPE_CHECKING:
@@ -51,6 +63,7 @@ def fit(
     vary: Vary | None = None,
     signals: Mapping[str, str] | None = None,
     behaviour: Behaviour | None = None,
+    unit: str | None = None,
     readout: str = "mixture",
     fit_to: str = "both",
     sign: str = "positive",
@@ -93,7 +106,11 @@ def fit(
         `{column: event}`. Each is regressed on the readout at its event. On the task `events`,
         "all" stands for every kind, and "trace" for a whole recording from `recordings.with_trace`.
     behaviour : dict, optional
-        `{column: (kind, event)}`: further terms of the likelihood. A kind is a subclass of `Term`.
+        `{column: (kind, event)}`, where a kind is "counts", "latency", "diffusion" or a subclass of
+        `Term`. The first two follow the event's value, or a readout given as a third item.
+    unit : str, optional
+        The column that names a neuron, fibre or region, in a table with a row for each trial and
+        unit. Each is fitted alone; comparisons pool an animal's units.
     readout : str
         "rpe", "value", "mixture", or one of the rule's extras.
     fit_to : str
@@ -101,7 +118,8 @@ def fit(
     sign : str
         A single readout's gain is "positive", or has "any" sign.
     covariates : list
-        Columns to regress out of the signals, beside the nuisance terms below.
+        Columns or formulas, such as "C(side)", to regress out of the signals beside the nuisance
+        terms below. A response is left out where one is empty. See `Fit.covariates`.
     drift : str
         What is projected out of a signal. "session" is a polynomial in each session, and "offset"
         each session's mean. "shared" is one offset and one polynomial for all of an animal's
@@ -153,21 +171,15 @@ def fit_learner(
     """Fit one of a study's learners. Without a readout, the signals play no part."""
     spec, subjects = study.spec(learner, readout, fit_to), study.subjects
     hierarchy = None
-    if hierarchical and not spec.model.learner.smooth:
-        raise ValueError(
-            f"A hierarchical fit needs each subject's curvature, which the thresholds of {learner} "
-            "do not give. Fit each subject alone, and call .intervals()."
-        )
-    if hierarchical and study.traces:
-        raise ValueError("A trace's samples are not independent, so it has no hierarchical fit.")
     if hierarchical:
+        study.require_animals()
         fits, hierarchy = fit_hierarchy(spec, subjects, study.options.n_jobs)
     else:
         fits = fit_subjects(spec, subjects, study.options.n_jobs)
     table, diagnostics = parameter_table(spec, subjects, fits)
     if hierarchy is not None:
         table.loc[hierarchy.used, "log_evidence"] = hierarchy.log_evidence
-    weights = signal_table(spec, subjects, fits)
+    table, weights = study.labelled(table), study.labelled(signal_table(spec, subjects, fits))
     return Fit(learner, readout, table, weights, diagnostics, spec, study, hierarchy)
 
 
@@ -233,12 +245,10 @@ class Fit(Displayable):
 
     def values(self) -> list[dict[str, float] | None]:
         """Each subject's parameters, or None where the fit failed."""
-        given, free = self.spec.model.given, list(self.spec.model.free)
-        rows = self._by_subject()[free].to_numpy()
-        return [
-            None if np.isnan(row).any() else given | dict(zip(free, row, strict=True))
-            for row in rows
-        ]
+        return values_by_subject(self.spec.model, self._rule_values())
+
+    def _rule_values(self) -> np.ndarray:
+        return self._by_subject()[list(self.spec.model.free)].to_numpy(float)
 
     @cached_property
     def steps(self) -> pd.DataFrame:
@@ -249,6 +259,47 @@ class Fit(Displayable):
         """`steps`, made afresh and not kept."""
         model = self.spec.model
         return replay_dataset(self.data, model.learner, self.values(), model.design)
+
+    def regressors(self) -> pd.DataFrame:
+        """Your own rows, with the model's quantities at each subject's estimates.
+
+        Returns
+        -------
+        DataFrame
+            The table as it was given, and for each event `EVENT_prediction`, `EVENT_value` and
+            their difference `EVENT_rpe`. `choice_value_OPTION` is each option's value before the
+            choice. They are empty in a missed trial.
+        """
+        trials, options = self.study.trials, self.study.options
+        data = make_dataset(
+            trials.reset_index(drop=True), tasks.task(options.task), options.carry_over
+        )
+        return self.study.labelled(regressors_of(trials, data, self.spec.model, self.values()))
+
+    @cached_property
+    def covariates(self) -> pd.DataFrame:
+        """Each `subject`'s `weight` of each `covariate` on each `signal`, in their own units."""
+        names = ["previous_reward"] * self.study.options.previous_reward + self.study.covariates
+        likelihood, rows = Likelihood(self.spec), []
+        for subject, values in zip(self.subjects, self._rule_values(), strict=True):
+            likelihood.replay(subject, np.nan_to_num(values))
+            for signal in self.spec.signals:
+                weights = np.full(len(names), np.nan)
+                if signal.n_observations(subject) and not np.isnan(values).any():
+                    weights = signal.covariate_weights(subject, likelihood.agent)
+                rows += [
+                    (subject.label, signal.column, *x) for x in zip(names, weights, strict=False)
+                ]
+        columns = ["subject", "signal", "covariate", "weight"]
+        return self.study.labelled(pd.DataFrame(rows, columns=columns))
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether there are formulas, and enough independent subjects to test them over."""
+        if not self.spec.model.design.formulas or self.study.units:
+            return False
+        n_fitted = self.table[self.free].count().max()
+        return n_fitted >= FEWEST_SUBJECTS and not obstacle_to_hierarchy(self.spec)
 
     @cached_property
     def effects(self) -> pd.DataFrame:
@@ -279,7 +330,9 @@ class Fit(Displayable):
 
     def _by_subject(self) -> pd.DataFrame:
         """In the order of the data, even if `table` has been sorted since."""
-        return self.table.set_index("subject").reindex(self.data.subjects)
+        units = self.study.units
+        labels = units.labels(self.table) if units else self.table["subject"]
+        return self.table.set_index(labels).reindex(self.data.subjects)
 
     def _group(self) -> Hierarchy:
         if self.hierarchy is None:
@@ -364,12 +417,6 @@ class Fit(Displayable):
         DataFrame
             A table of trials like the one that was fitted.
         """
-        learner = self.spec.model.learner
-        if not (can_yoke(self.data) and learner.has_policy):
-            raise ValueError(
-                "This needs choices, a learner with a policy, and a tabular task with a row for "
-                "each trial. Call simulate(task, learner, fit.table) instead."
-            )
         return play_own_sessions(self.data, self.spec.model, self.values(), rng)
 
     def check(self, n_repeats: int = 5, rng: Seed = 0) -> pd.DataFrame:
@@ -387,16 +434,14 @@ class Fit(Displayable):
         DataFrame
             `subject`, `measure`, `condition`, `animals` and `model`.
         """
-        keys = ["subject", "measure", "condition"]
         streams = np.random.default_rng(rng).spawn(
             require_count("n_repeats", n_repeats, most=10_000)
         )
-        made = [
-            summarise_behaviour(make_dataset(self.simulate(x), self.data.task)) for x in streams
-        ]
-        model = pd.concat(made).groupby(keys, sort=False)["value"].mean().rename("model")
+        rows = self._rule_values()
+        made = [simulated_behaviour(self.data, self.spec.model, rows, x) for x in streams]
+        model = pd.concat(made).groupby(KEYS, sort=False)["value"].mean().rename("model")
         return (
-            summarise_behaviour(self.data).rename(columns={"value": "animals"}).join(model, on=keys)
+            summarise_behaviour(self.data).rename(columns={"value": "animals"}).join(model, on=KEYS)
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes | np.ndarray":
@@ -411,9 +456,8 @@ class Fit(Displayable):
         table = self.table.drop(columns=["aic", "converged", "n_starts", "n_agreeing"])
         signals = [self.signals] if self.readout else []
         group = [] if self.hierarchy is None else [self.group]
-        if (
-            self.spec.model.design.formulas
-            and self.table[self.free].count().max() >= FEWEST_SUBJECTS
-        ):
+        if self.readout and self.study.options.covariates:
+            signals.append(self.covariates)
+        if self.has_effects:
             group.append(self.effects)
         return heading, [table.dropna(axis=1, how="all"), *signals, *group]

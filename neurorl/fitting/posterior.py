@@ -24,8 +24,9 @@ from neurorl.fitting.predictive import KEYS, behaviour, simulated_behaviour
 from neurorl.fitting.sampler.chains import Draws, Target
 from neurorl.fitting.sampler.convergence import LEAST_ESS, MOST_R_HAT
 from neurorl.fitting.sampler.run import PriorPairs, has_converged, run_chains, tabulate_priors
-from neurorl.fitting.study import Behaviour, Bounds, FitOptions, Study
+from neurorl.fitting.study import Bounds, FitOptions, Study
 from neurorl.learners import LearnerLike
+from neurorl.observations.behaviour import Behaviour
 
 MAX_NUMBERS = 500_000_000  # in all the draws
 _INTERVAL = (0.025, 0.975)
@@ -50,6 +51,9 @@ def sample(
     fit_to: str = "both",
     sign: str = "positive",
     covariates: Sequence[str] = (),
+    drift: str = "auto",
+    scale: str = "auto",
+    previous_reward: bool = True,
     scored: str | None = None,
     carry_over: bool | None = None,
     n_starts: int | None = None,
@@ -77,7 +81,7 @@ def sample(
         `{name: (low, high)}`. The parameter's link is then the logit of its place between them.
     task, free, fixed, vary, signals, behaviour, readout, fit_to, sign
         As in `fit`.
-    covariates, scored, carry_over, n_starts, n_jobs, rng
+    covariates, drift, scale, previous_reward, scored, carry_over, n_starts, n_jobs, rng
         As in `fit`.
 
     Returns
@@ -184,6 +188,12 @@ class Posterior(Displayable):
         return self.study.data.subjects
 
     @property
+    def group(self) -> pd.DataFrame:
+        """The group's rows of `summary`."""
+        rows = self.summary[self.summary["subject"].isna()].drop(columns="subject")
+        return rows.astype(dict.fromkeys(["ess_bulk", "ess_tail"], int))
+
+    @property
     def converged(self) -> bool:
         """Whether every R-hat is below 1.01, and every effective sample size at least 400."""
         return bool(has_converged(self.summary).all())
@@ -270,7 +280,5 @@ class Posterior(Displayable):
         ]
         if absent := list(compress(self.subjects, np.isnan(first[0, 0]))):
             lines.append(f"Subject {listing(absent)} could not be fitted, and is left out.")
-        group = self.summary[self.summary["subject"].isna()].drop(columns="subject")
-        group = group.astype(dict.fromkeys(["ess_bulk", "ess_tail"], int))
         effects = [self.effects] if self.spec.model.design.formulas else []
-        return "\n".join(lines), [group, *effects]
+        return "\n".join(lines), [self.group, *effects]

@@ -1,5 +1,6 @@
 """A table, its learners and their options, checked once for any number of fits."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from neurorl import tasks
-from neurorl._checks import Seed, as_names, listing, require_count, require_known
+from neurorl._checks import Label, Seed, as_names, counted, listing, require_count, require_known
+from neurorl.data.covariates import covariate_columns
 from neurorl.data.dataset import make_dataset
-from neurorl.data.designs import Vary, check_vary, make_design
+from neurorl.data.designs import Vary, check_vary, columns_of, make_design
 from neurorl.data.subjects import Nuisance, split_subjects
+from neurorl.data.units import Units, split_units
 from neurorl.engine import Learner, Parameter, Task
 from neurorl.engine.learner import pass_on_cautions
 from neurorl.engine.memory import Layout
@@ -22,10 +25,12 @@ from neurorl.fitting.optimiser import most_starts
 from neurorl.fitting.parameter_map import Distribution, ParameterMap
 from neurorl.fitting.safeguards import HABITS, habits_of, reward_unit, starts_under, weak_prior
 from neurorl.learners import LearnerLike, learner
+from neurorl.observations.behaviour import Behaviour, observe, terms_of
 from neurorl.observations.choices import CHOICES, Choices
+from neurorl.observations.measure import Measure
 from neurorl.observations.readouts import BASIC
 from neurorl.observations.signal import Signal
-from neurorl.observations.term import Term, term_of
+from neurorl.observations.term import Term
 from neurorl.observations.trace import SPLIT, TRACE, Trace, recording_of
 
 LEARNERS = ("sarsa", "q_learning", "actor_critic")
@@ -34,7 +39,6 @@ MAX_STARTS = 100_000
 
 Learners: TypeAlias = LearnerLike | Iterable[LearnerLike] | Mapping[str, LearnerLike]
 Bounds: TypeAlias = Mapping[str, tuple[float, float]]
-Behaviour: TypeAlias = Mapping[str, tuple[str | type[Term], str]]
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class FitOptions:
     vary: Vary | None = None
     signals: Mapping[str, str] | None = None
     behaviour: Behaviour | None = None
+    unit: str | None = None
     fit_to: str = "both"
     sign: str = "positive"
     covariates: Sequence[str] = ()
@@ -92,34 +97,76 @@ class Study:
         self.options, named = options, _check_signals(options)
         self.signals = {column: event for column, event in named.items() if event != TRACE}
         self.traces = [column for column in named if column not in self.signals]
-        self.behaviour, events = _check_behaviour(options.behaviour)
-        self.data = data = make_dataset(trials, task, options.carry_over, options.scored)
-        covariates = as_names([*as_names(options.covariates), *task.covariates])
-        self.subjects = split_subjects(data, self.signals | events, covariates)
+        behaviour, vary = terms_of(options.behaviour), check_vary(options.vary)
+        self.behaviour = list(behaviour)
+        self.measures = [term for term in behaviour if isinstance(term, Measure)]
+        if both := [term.column for term in behaviour if term.column in (*named, CHOICES)]:
+            raise ValueError(f"{listing(both)} is named twice. Give the behaviour its own column.")
+        if options.unit is not None and self.traces:
+            raise ValueError("unit= is for responses to events. Give each trace its own column.")
+        self.units: Units | None = None
+        if options.unit is not None:
+            shared = [*task.headers_read(), "forced", *(term.column for term in behaviour)]
+            shared += columns_of([x for rule in rules.values() for x in rule.inputs], vary)
+            trials, self.units = split_units(
+                trials, options.unit, list(named), shared, bool(options.carry_over)
+            )
+        self.trials = trials.copy(deep=False) if isinstance(trials, pd.DataFrame) else trials
+        data = make_dataset(trials, task, options.carry_over, options.scored)
+        further = covariate_columns(data.table, as_names(options.covariates))
+        if len(further.columns):
+            _warn_of_empty_covariates(data.table, further, self.signals)
+            data = replace(
+                data, table=data.table.assign(**{k: x.array for k, x in further.items()})
+            )
+        self.data, self.covariates = data, as_names([*further.columns, *task.covariates])
+        self.subjects = split_subjects(data, self.signals, self.covariates)
+        observe(data, self.subjects, behaviour)
         nuisance = _check_nuisance(options)
         self.subjects = [replace(subject, nuisance=nuisance) for subject in self.subjects]
         for k, subject in enumerate(self.subjects):
             for column in self.traces:
-                recording = recording_of(data, k, column, as_names(options.covariates))
+                recording = recording_of(data, k, column, list(further.columns))
                 subject.cache[TRACE, column] = recording
         self._shares = _share_out(rules, data.task, options)
         # One seed for all, so that models which make the same predictions get the same scores.
         self._seed = int(np.random.default_rng(options.rng).integers(2**63))
         self.models = {}
-        vary = check_vary(options.vary)
         for name, rule in rules.items():
             pass_on_cautions(rule, data.task, data.tapes())
             self.models[name] = _with_formulas(
                 _model(rule, data.task, self._shares[name]), data.table, vary
             )
 
+    @property
+    def animals(self) -> list[Label]:
+        """The units of inference."""
+        return list(dict.fromkeys(map(self.animal_of, self.data.subjects)))
+
+    def animal_of(self, subject: Label) -> Label:
+        return self.units.animal(subject) if self.units else subject
+
+    def require_animals(self) -> None:
+        """For a model of the group, which takes its subjects to be independent."""
+        if self.units:
+            raise ValueError(
+                f"With unit={self.units.column!r} each unit is fitted alone, and an animal's units "
+                "are no independent sample. For a model of the group, average them first, or give "
+                "each region a column of its own in signals=."
+            )
+
+    def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table by subject as the user knows them: with units, by animal and unit."""
+        return self.units.relabel(table) if self.units else table
+
     def chooses(self, name: str) -> bool:
         """Whether there are choices that this learner can explain."""
         return self.data.has_choices and self.models[name].learner.has_policy
 
     def choosers(self) -> list[str]:
-        """The learners that are fitted to the choices alone. Without signals, all must be."""
-        return [name for name in self.models if self.chooses(name) or not self.is_recorded]
+        """The learners that are fitted to behaviour alone. Without signals, all must be."""
+        must = self.behaviour or not self.is_recorded
+        return [name for name in self.models if self.chooses(name) or must]
 
     @property
     def is_recorded(self) -> bool:
@@ -186,6 +233,8 @@ class Study:
         habits = [k for k in HABITS if any(k in model.free for model in self.models.values())]
         held = {k: x for k, x in given.fixed.items() if k in HABITS}
         model = _model(rule, self.data.task, _Share([*free, *habits], fixed | held, {}, {}))
+        vary = {k: x for k, x in check_vary(self.options.vary).items() if k in HABITS}
+        model = _with_formulas(model, self.data.table, vary)
         declared = {k: model.parameters[k] for k in model.free}
         priors = self._with_weak_priors(
             declared, {k: given.priors[k] for k in habits if k in given.priors}
@@ -234,15 +283,17 @@ def _check_signals(options: FitOptions) -> dict[str, str]:
     return dict(signals)
 
 
-def _check_behaviour(given: Behaviour | None) -> tuple[list[Term], dict[str, str]]:
-    """The terms, and each one's event."""
-    given = given or {}
-    if not isinstance(given, Mapping) or any(len(x) != 2 for x in given.values()):
-        raise ValueError(
-            "behaviour must give each column's kind and event: {column: (kind, event)}."
+def _warn_of_empty_covariates(
+    table: pd.DataFrame, covariates: pd.DataFrame, signals: Iterable[str]
+) -> None:
+    recorded = table[[name for name in signals if name in table]].notna().any(axis=1).to_numpy()
+    empty = covariates[recorded].isna()
+    if n_rows := int(empty.any(axis=1).sum()):
+        warnings.warn(
+            f"{listing(empty.columns[empty.any()])} is empty in {counted(n_rows, 'row')} with a "
+            "signal. Those responses are left out; the trials still teach.",
+            stacklevel=4,
         )
-    terms = [term_of(kind, column) for column, (kind, _) in given.items()]
-    return terms, {column: event for column, (_, event) in given.items()}
 
 
 def named_learners(given: Learners) -> dict[str, Learner]:

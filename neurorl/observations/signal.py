@@ -71,6 +71,16 @@ class Signal(Term):
         on_prediction, on_rpe = own @ readout[:, :2]  # rpe = value - prediction
         return SignalWeights(on_rpe, on_prediction - on_rpe, r2, len(signal.step))
 
+    def covariate_weights(self, subject: Subject, agent: Agent) -> np.ndarray:
+        """At the agent's last run, in the signal's own units; NaN where the rest absorb one.
+
+        The previous reward comes first if it is in the model, and any shared drift last.
+        """
+        signal = segments_for(subject, self.column).in_own_units()
+        fitted = self.design_matrix(signal, agent).fit()
+        weights = fitted.weights[len(fitted.weights) - len(signal.covariates) :]
+        return np.where((weights == 0) | np.isnan(fitted.variance), np.nan, weights)
+
     def influence(self, subject: Subject, agent: Agent) -> tuple[np.ndarray, ...]:
         """At the agent's last run: the gradient, the information, and the gradient's variance.
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from neurorl._checks import require_known
 from neurorl.data.subjects import Subject
 from neurorl.engine import Parameter
 from neurorl.engine._numba.bundle import Bundle, Schema, opener
 from neurorl.engine._numba.compiler import Kernel
 from neurorl.engine.agent import Agent
-from neurorl.engine.catalogue import catalogue, hook_of
+from neurorl.engine.catalogue import hook_of
 from neurorl.engine.fingerprint import Fingerprint
 
 Data = Any  # `d`: a term's arrays, by name
@@ -79,13 +78,6 @@ class Term:
     def n_observations(self, subject: Subject) -> int:
         """How much of the subject's data enters this term."""
         return len(subject.observations(self.column).step)
-
-
-def term_of(kind: str | type[Term], column: str) -> Term:
-    if isinstance(kind, type) and issubclass(kind, Term):
-        return kind(column)
-    known = catalogue(__package__, Term)
-    return known[require_known("kind of behaviour", kind, known)](column)
 
 
 class CompiledTerm:

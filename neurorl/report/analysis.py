@@ -30,6 +30,10 @@ def write_analysis(result: Analysis, folder: Path, synthetic: str = "") -> None:
     tables = {"conclusions": result.conclusions.map(_as_cell)}
     tables |= {"parameters": result.parameters, "scores": result.scores}
     tables |= {"signals": result.signals} if result.study.is_recorded else {}
+    tables |= {"effects": result.effects} if len(result.effects) else {}
+    if result.study.signals and result.study.options.covariates:
+        weights = {name: fit.covariates for name, fit in result.fits.items() if fit.readout}
+        tables["covariates"] = pd.concat(weights, names=["model"]).reset_index("model")
     for name, table in (tables | result.comparison.tables()).items():
         write_csv(table, folder / f"{name}.csv")
     write_csv(_steps(result), folder / "steps.csv")
@@ -122,7 +126,8 @@ def _parameters(result: Analysis, name: str) -> dict[str, Any]:
 
 def _typical_subject(fit: Fit, signal: str) -> Any:
     rows = fit.signals[fit.signals["signal"] == signal].dropna(subset="r2").sort_values("r2")
-    return rows["subject"].iloc[len(rows) // 2]
+    labels = fit.study.units.labels(rows) if fit.study.units else rows["subject"]
+    return labels.iloc[len(rows) // 2]
 
 
 def _trace(result: Analysis, signal: str) -> dict[str, Any]:

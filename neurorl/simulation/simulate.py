@@ -19,6 +19,8 @@ from neurorl.engine.learner import pass_on_cautions
 from neurorl.engine.model import Model, parameters_on
 from neurorl.engine.rollout import KEEP_FEWER, Rollout, Trajectory
 from neurorl.engine.tape import require_room
+from neurorl.observations.behaviour import Behaviour
+from neurorl.simulation.behaviour import draw_behaviour, measures_of, parameters_of
 from neurorl.simulation.columns import Columns, numbering, plan_columns
 from neurorl.simulation.params import ParamsLike, as_table, parameters_by_subject
 from neurorl.tasks.episodic import Episodic
@@ -135,6 +137,7 @@ def simulate(
     n_trials: int = 200,
     vary: Vary | None = None,
     columns: Columns | None = None,
+    behaviour: Behaviour | None = None,
     carry_over: bool | None = None,
     keep_steps: bool = True,
     rng: Seed = None,
@@ -162,6 +165,8 @@ def simulate(
         Further columns of the trials, for `vary` and the rule's `inputs`. Each is an array that
         broadcasts to subjects x sessions x trials, or one with a value for every row, or a function
         of a table with `subject`, `session` and `trial`.
+    behaviour : dict, optional
+        As in `fit`: columns to draw. `params` may hold their parameters, such as "licks_gain".
     carry_over : bool, optional
         Keep learning from one session to the next. By default it restarts, except on `events`.
     keep_steps : bool
@@ -196,11 +201,16 @@ def simulate(
         require_room(total * world.max_steps, KEEP_FEWER)
     subjects = range(1, shape[0] + 1)
     further, design = plan_columns(shape, world, rule, columns, check_vary(vary))
-    values = parameters_by_subject(params, subjects, parameters_on(rule, world, design))
-    agent = Agent(Model.of(rule, world, values[0], design=design))
+    if (measures := measures_of(behaviour)) and not keep_steps:
+        raise ValueError("Behaviour is drawn from the steps. Leave out keep_steps=False.")
+    known = parameters_on(rule, world, design)
+    values = parameters_by_subject(params, subjects, known | parameters_of(measures))
+    of_rule = [{name: x for name, x in own.items() if name in known} for own in values]
+    agent = Agent(Model.of(rule, world, of_rule[0], design=design))
     rollout, memory = Rollout(agent, total * keep_steps), []
-    seeds = np.random.default_rng(rng).integers(2**64, size=(shape[0], 2), dtype=np.uint64)
-    for subject_values, (task_seed, choice_seed) in zip(values, seeds, strict=True):
+    generator = np.random.default_rng(rng)
+    seeds = generator.integers(2**64, size=(shape[0], 2), dtype=np.uint64)
+    for subject_values, (task_seed, choice_seed) in zip(of_rule, seeds, strict=True):
         agent.set(subject_values)
         rollout.seed(task_seed, choice_seed)
         for session in range(n_sessions):
@@ -210,4 +220,7 @@ def simulate(
     table = pd.DataFrame({"subject": subjects, **{k: [v[k] for v in values] for k in values[0]}})
     pass_on_cautions(rule, world, [None])
     kept = rollout.played() if keep_steps else None
-    return Simulation(world, rule, table, memory, shape, rollout.take_episodes(), kept, further)
+    sim = Simulation(world, rule, table, memory, shape, rollout.take_episodes(), kept, further)
+    if measures:
+        further |= draw_behaviour(measures, world, sim.played, sim._keys, values, generator)
+    return sim

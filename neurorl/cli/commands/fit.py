@@ -38,8 +38,21 @@ def fit(
     free: Annotated[Names, Option(metavar="NAME", help="A held parameter to fit as well.")] = None,
     fixed: Annotated[Names, Option(metavar="NAME=VALUE", help="A parameter not to fit.")] = None,
     covariate: Annotated[
-        Names, Option(metavar="COLUMN", help="Regressed out of the signals.")
+        Names, Option(metavar="COLUMN", help="Regressed out of the signals; or a formula.")
     ] = None,
+    vary: Annotated[
+        Names, Option(metavar="NAME=FORMULA", help="A parameter that changes, as in alpha=laser.")
+    ] = None,
+    behaviour: Annotated[
+        Names, Option(metavar="COLUMN=KIND:EVENT", help="KIND is counts, latency or diffusion.")
+    ] = None,
+    unit: Annotated[
+        str | None, Option(metavar="COLUMN", help="Names a neuron or fibre within an animal.")
+    ] = None,
+    posterior: Annotated[
+        bool, Option("--posterior", help="Sample each learner's posterior, and compare none.")
+    ] = False,
+    draws: Annotated[int, Option(metavar="N", help="Of each of a posterior's 4 chains.")] = 1000,
     sign: Annotated[str, Option(help="A single readout's gain: positive or any.")] = "positive",
     scored: Annotated[
         str | None, Option(metavar="COLUMN", help="Its false rows teach, but are not scored.")
@@ -81,7 +94,9 @@ def fit(
 ) -> None:
     """Find which learning rule the choices and the signals follow."""
     from neurorl import learners
-    from neurorl.cli.analysing import analyse_and_write
+    from neurorl.cli.analysing import analyse_and_write, sample_and_write
+    from neurorl.data.covariates import columns_behind
+    from neurorl.data.designs import columns_of as columns_of_design
     from neurorl.fitting.cross_validation import usual_learners
     from neurorl.fitting.study import READOUTS
     from neurorl.io.trials import find_files, load_trials
@@ -107,6 +122,9 @@ def fit(
         "free": free or [],
         "fixed": {name: _number(name, text) for name, text in pairs_of("--fixed", fixed).items()},
         "covariates": covariate or [],
+        "vary": pairs_of("--vary", vary),
+        "behaviour": {k: _kind(k, x) for k, x in pairs_of("--behaviour", behaviour).items()},
+        "unit": unit,
         "sign": sign,
         "drift": drift,
         "scale": scale,
@@ -116,7 +134,8 @@ def fit(
         "carry_over": carry_over,
     }
     paths = find_files(files)
-    named = [*signals, *(covariate or []), *filter(None, [scored]), *world.headers_read()]
+    named = [*signals, *options["behaviour"], *filter(None, [scored, unit]), *world.headers_read()]
+    named += [*columns_of_design([], options["vary"]), *columns_behind(covariate or [])]
     with understood() as lines:
         trials = load_trials(paths, columns, missed, each_file, named, condition_of(where))
     reading = {
@@ -131,7 +150,18 @@ def fit(
     }
     with workers(jobs, scheduler) as n_jobs:
         record = {"command": "fit", "task": task, **reading}
-        analyse_and_write(trials, world, options, seed, n_jobs, out, record, paths)
+        if posterior:
+            options |= {"readout": readout or ["mixture"], "draws": draws}
+            sample_and_write(trials, world, options, seed, n_jobs, out, record, paths)
+        else:
+            analyse_and_write(trials, world, options, seed, n_jobs, out, record, paths)
+
+
+def _kind(column: str, text: str) -> list[str]:
+    parts = text.replace(",", ":").split(":")
+    if len(parts) not in (2, 3):
+        raise ValueError(f"--behaviour needs a kind and an event, as in {column}=counts:cue.")
+    return parts
 
 
 def _task(name: str, options: dict[str, Any]) -> "Task":

@@ -1,0 +1,165 @@
+"""Licks, latencies and diffusion, on data made without the package."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from plain_bandit import play
+from scipy import integrate, signal, special, stats
+
+import neurorl as nrl
+from neurorl.fitting.likelihood import Likelihood
+from neurorl.observations.reaction_times import Diffusion, wiener_density
+
+LICKS, RT = {"licks": ("counts", "cue")}, {"rt": ("diffusion", "cue")}
+# A cue that is followed at once by its outcome: the rule is then Rescorla and Wagner's.
+CONDITIONING = {"task": nrl.task("pavlovian", delay=0.1, duration=0.1), "fixed": {"gamma": 1}}
+
+
+def conditioned(rng, alpha=0.15, n_subjects=6, n_trials=400):
+    """The cue's `value` on each trial."""
+    chance = np.where(np.arange(n_trials) // 50 % 2, 0.2, 0.8)
+    reward = 1.0 * (rng.random((n_subjects, n_trials)) < chance)
+    value = signal.lfilter([0, alpha], [1, alpha - 1], reward)
+    subject, trial = np.indices(reward.shape).reshape(2, -1)
+    columns = {"subject": subject, "trial": trial, "reward": reward.ravel(), "value": value.ravel()}
+    return pd.DataFrame(columns).assign(cue="A")
+
+
+def diffuse(rng, gap, bound, dt=2e-4):
+    """The time to either bound, by Euler steps."""
+    times, waiting = np.zeros(len(gap)), np.arange(len(gap))
+    x, margin = np.zeros(len(gap)), 0.5826 * np.sqrt(dt)  # for crossings between steps
+    while len(waiting):
+        drift = np.abs(gap[waiting]) / bound  # the time does not depend on the drift's sign
+        x[waiting] += drift * dt + np.sqrt(dt) * rng.standard_normal(len(waiting))
+        times[waiting] += dt
+        waiting = waiting[np.abs(x[waiting]) < bound / 2 - margin]
+    return times
+
+
+@pytest.fixture(scope="module")
+def timed():
+    rng = np.random.default_rng(0)
+    trials = play(rng, (4, 500), 0.3, 4.0)
+    return trials.assign(rt=0.25 + diffuse(rng, trials["gap"].to_numpy(), 1.6))
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda v: 1 + 8 * special.expit(6 * (v - 0.4)), lambda v: 1 + 8 * v]
+)
+def test_licks_alone_recover_the_learning_rate(shape):
+    rng = np.random.default_rng(0)
+    trials = conditioned(rng)
+    mean = shape(trials["value"]) * np.exp(0.5 - trials["trial"] / 400)  # with satiety
+    trials["licks"] = rng.negative_binomial(8, 8 / (8 + mean))
+    table = nrl.fit(trials, "td", behaviour=LICKS, **CONDITIONING).table
+    assert table["alpha"].median() == pytest.approx(0.15, rel=0.2)
+    assert table["licks_dispersion"].median() == pytest.approx(1 / 8, rel=0.3)
+
+
+def test_each_term_has_its_plain_likelihood_and_the_right_gradient(timed):
+    rng = np.random.default_rng(0)
+    trials = conditioned(rng, n_subjects=1, n_trials=100)
+    trials = trials.assign(licks=rng.poisson(4, 100), rt=rng.lognormal(-0.5, 0.5, 100))
+    mean = 1 + 6 * special.expit(4 * (trials["value"] - 0.3))
+    counts = stats.nbinom.logpmf(trials["licks"], 5, 5 / (5 + mean)).sum()
+    density = stats.lognorm.pdf(trials["rt"], 0.4, 0.25, 0.6 * np.exp(-0.5 * trials["value"]))
+    latency = np.log(0.98 * density + 0.02 / trials["rt"].max()).sum()
+    cases = [
+        (
+            nrl.fit(trials, "td", behaviour=LICKS, **CONDITIONING),
+            [0.15, 1, 6, 4, 0.3, 0, 0.2],
+            counts,
+        ),
+        (
+            nrl.fit(trials, "td", behaviour={"rt": ("latency", "cue")}, **CONDITIONING),
+            [0.15, 0.6, 0.5, 0.4, 0.25],
+            latency,
+        ),
+        (nrl.fit(timed[:100], "sarsa", behaviour=RT), [0.3, 3, 1.5, 0.2], None),
+    ]
+    for fit, values, expected in cases:
+        subject, plain = fit.subjects[0], Likelihood(fit.spec, gradient=False)
+        loglik, gradient, _ = Likelihood(fit.spec).evaluate(subject, np.array(values))
+        assert expected is None or loglik == pytest.approx(expected)
+        steps = 1e-6 * np.eye(len(values))
+        above, below = (
+            [plain.evaluate(subject, values + x)[0] for x in s] for s in (steps, -steps)
+        )
+        assert_allclose(gradient, np.subtract(above, below) / 2e-6, rtol=1e-4, atol=1e-4)
+
+
+def test_the_diffusion_density_matches_the_golden_values(reference):
+    golden = pd.read_csv(reference / "golden/theories/wiener.csv")
+    ours = [wiener_density(*row) for row in golden[["t", "drift", "bound", "start"]].to_numpy()]
+    assert_allclose(ours, golden["density_lower"], rtol=1e-8, atol=1e-11)
+
+
+@pytest.mark.parametrize(("drift", "bound"), [(0.7, 1.2), (-2.0, 2.5)])
+def test_the_diffusion_has_its_known_choices_and_times(drift, bound):
+    def passed_by(t):
+        return integrate.quad(wiener_density, 0, t, (-drift, bound, 0.5))[0]
+
+    upper = special.expit(bound * drift)
+    assert passed_by(30) == pytest.approx(upper)
+    times = Diffusion("rt").draw(np.full(20_000, upper), None, [bound, 0], np.random.default_rng(0))
+    assert times.mean() == pytest.approx(bound / (2 * drift) * np.tanh(bound * drift / 2), 0.02)
+    shares = [0.05, 0.5, 0.95]
+    assert_allclose([passed_by(t) / upper for t in np.quantile(times, shares)], shares, atol=0.01)
+
+
+def test_a_diffusion_is_recovered_despite_stray_times(timed):
+    trials = timed.assign(rt=timed["rt"].mask(timed["trial"] % 100 == 1, 0.01))
+    trials.loc[7, "rt"] = 0
+    with pytest.warns(UserWarning, match="is 0 in 1 trial"):
+        table = nrl.fit(trials, "sarsa", behaviour=RT).table
+    names = ["alpha", "beta", "rt_bound", "rt_non_decision"]
+    assert_allclose(table[names].mean(), [0.3, 4, 1.6, 0.25], rtol=0.1)
+    assert (table["beta_se"] < nrl.fit(timed, "sarsa").table["beta_se"]).all()
+
+
+def test_timeouts_are_censored():
+    rng = np.random.default_rng(0)
+    trials = conditioned(rng)
+    trials["rt"] = np.minimum(0.1 + rng.lognormal(0.5 - trials["value"], 0.5), 1.6)
+    with pytest.warns(UserWarning, match="taken as timeouts"):
+        table = nrl.fit(trials, "td", behaviour={"rt": ("latency", "cue")}, **CONDITIONING).table
+    assert_allclose(table[["alpha", "rt_gain", "rt_sd"]].median(), [0.15, 1, 0.5], rtol=0.25)
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "change", "message"),
+    [
+        (RT, lambda rt: 1000 * rt, "milliseconds"),
+        (RT, lambda rt: rt - 1, "negative"),
+        ({"rt": ("counts", "cue")}, lambda rt: rt, "whole counts"),
+        ({"rt": ("diffusion", "outcome")}, lambda rt: rt, "No free choice follows"),
+        ({"rt": "diffusion"}, lambda rt: rt, "kind and event"),
+    ],
+)
+def test_bad_behaviour_is_named(timed, behaviour, change, message):
+    with pytest.raises(ValueError, match=message):
+        nrl.fit(timed.assign(rt=change(timed["rt"])), "sarsa", behaviour=behaviour)
+
+
+def test_simulated_behaviour_is_fitted_back():
+    behaviour = RT | LICKS | {"wait": ("latency", "outcome", "rpe")}
+    true = {"alpha": 0.3, "beta": 4, "rt_bound": 2, "licks_dispersion": 0.3, "wait_gain": -0.5}
+    sim = nrl.simulate("bandit", "sarsa", true, n_trials=2000, behaviour=behaviour, rng=0)
+    row = nrl.fit(sim.trials, "sarsa", behaviour=behaviour).table.iloc[0]
+    for name, value in true.items():
+        assert row[name] == pytest.approx(value, abs=4 * row[f"{name}_se"])
+
+
+def test_licks_get_a_conclusion_that_satiety_alone_does_not_earn():
+    rng = np.random.default_rng(0)
+    trials = conditioned(rng)
+    satiety = np.exp(-trials["trial"] / 200)
+    answers = [
+        nrl.analyse(trials.assign(licks=rng.poisson(mean)), behaviour=LICKS, **CONDITIONING)
+        .conclusions.set_index("target")
+        .loc["licks", "learns"]
+        for mean in ((1 + 8 * trials["value"]) * satiety, 5 * satiety)
+    ]
+    assert answers[0] == "yes" != answers[1]
