@@ -47,6 +47,7 @@ class Conclusion:
     alike: bool = False  # whether the best learners make the same predictions
     alpha: float = np.nan
     ceiling_share: float = np.nan
+    noun: str = "signal"  # what the target is, unless it is the choices
     assumption: str = ""
     left_out: dict[Label, str] = field(default_factory=dict)  # animals, each with why
     rates: dict[Label, float] = field(default_factory=dict)  # each animal's own alpha
@@ -119,7 +120,10 @@ class Conclusion:
         )
 
     def _on_learning(self) -> str:
-        learns, what = self.learns, "choices show" if self.target == CHOICES else "signal shows"
+        learns, what = (
+            self.learns,
+            "choices show" if self.target == CHOICES else f"{self.noun} shows",
+        )
         if learns.answer == NO:
             return f"The {what} no learning of values: {learns.reason}."
         if learns.answer == UNDECIDED:

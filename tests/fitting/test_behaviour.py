@@ -41,7 +41,7 @@ def diffuse(rng, gap, bound, dt=2e-4):
 @pytest.fixture(scope="module")
 def timed():
     rng = np.random.default_rng(0)
-    trials = play(rng, (4, 500), 0.3, 4.0)
+    trials = play(rng, (12, 500), 0.3, 4.0)
     return trials.assign(rt=0.25 + diffuse(rng, trials["gap"].to_numpy(), 1.6))
 
 
@@ -154,7 +154,8 @@ def test_simulated_behaviour_is_fitted_back():
 
 def test_licks_get_a_conclusion_that_satiety_alone_does_not_earn():
     rng = np.random.default_rng(0)
-    trials = conditioned(rng)
+    trials = conditioned(rng, n_subjects=18)
+    trials["subject"], trials["session"] = divmod(trials["subject"], 3)
     satiety = np.exp(-trials["trial"] / 200)
     answers = [
         nrl.analyse(trials.assign(licks=rng.poisson(mean)), behaviour=LICKS, **CONDITIONING)
