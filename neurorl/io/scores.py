@@ -31,6 +31,9 @@ from neurorl.io.understood import lead, say, warn
 _LABELS = ("algorithm", "model", "task", "target", "run", "subject")
 _KNOWN = (*_LABELS, "score", "step", "n", "r2")
 _MONITORED = ("r", "l", "t")  # an episode's return, length and time
+# In a table with a column for each algorithm, these are none.
+_ROW_NUMBER = r"column1|unnamed0|id|index|no|nr|row|trial|fold|rep|x|"
+_METRIC = r"l|.*(loss|time|rate|length|mean|std|sd|sem)"
 _FROM_NAMES = ("algorithm", "task", "run")
 _TRAINERS_FILES = ("evaluations.npz", "monitor.csv")  # sought in a folder, in this order
 _GYM_TASK = re.compile(r"[A-Za-z][A-Za-z0-9]*-v\d+")
@@ -149,7 +152,8 @@ def _as_rows(table: pd.DataFrame, columns: Columns, is_alone: bool) -> pd.DataFr
         say("The names in each file are taken as tasks.")
         table = table.rename(columns={KEY: "task"})
     is_models = "model" in table and "algorithm" not in table
-    roles = ["subject"] if is_models and "run" not in table else []
+    is_wide = is_alone and not {"algorithm", "model", "score"} & set(table)
+    roles = ["subject"] if (is_models or is_wide) and "run" not in table else []
     table = with_usual_names(table, roles, columns)
     if "subject" not in table:
         roles = ["run", "step"] if "target" in table else ["run", "step", "task"]
@@ -158,11 +162,10 @@ def _as_rows(table: pd.DataFrame, columns: Columns, is_alone: bool) -> pd.DataFr
     if "score" in table:
         return table
     wanted = Wanted(columns, _KNOWN, _LABELS)
-    numbers = [x for x in table.select_dtypes("number") if not wanted.knows(x) and x != "column 1"]
-    if is_alone and len(numbers) > 1 and not {"algorithm", "model"} & set(table):
-        texts = [x for x in table if not (x in numbers or wanted.knows(x) or x == "column 1")]
-        if not texts and not any(is_usual(x, "l|.*(loss|time|rate|length|mean)") for x in numbers):
-            return trainers.from_wide(table, numbers)
+    others = [x for x in table if not wanted.knows(x) and not is_usual(x, _ROW_NUMBER)]
+    are_numbers = all(table[x].dtype.kind in "if" and not is_usual(x, _METRIC) for x in others)
+    if is_alone and len(others) > 1 and are_numbers and not {"algorithm", "model"} & set(table):
+        return trainers.from_wide(table, others)
     raise ValueError(
         f"{source_of(table)}There is no column 'score'; the columns are {listing(table, 30)}. Say "
         "which it is with --column score=THEIRS, or columns={'score': ...} in read_scores. A "
@@ -257,6 +260,13 @@ def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
         if 0 < len(lacking := [x for x in tables if name not in x]) < len(tables):
             raise ValueError(
                 f"{source_of(lacking[0])}There is no {name}, as the other files have. {_PATTERN}"
+            )
+    if len(tables) > 1 and not {"task", "target"} & set(tables[0]) and "algorithm" in tables[0]:
+        algorithms = [set(x["algorithm"]) for x in tables]
+        if len(set.intersection(*algorithms)) > 1:
+            warn(
+                "Each file has several algorithms and no task, so the files are pooled. If each is "
+                'a task, say --names "{task}".'
             )
     table = pd.concat(tables)
     labels = {x: one_spelling(tidy(table[x], True, False)) for x in _LABELS if x in table}

@@ -176,3 +176,18 @@ def test_a_resumed_run_is_named_but_shuffled_rows_are_not(offset):
     assert_allclose(
         prepare(LOG.sample(frac=1, random_state=0)).table.score, SCORES[..., -1].ravel()
     )
+
+
+@pytest.mark.filterwarnings("ignore:Column 'participant'")
+def test_a_wide_tables_labels_are_not_algorithms():
+    Path("w.csv").write_text("id,participant,one,two\n1,7,1,4\n2,8,2,5\n")
+    found = prepare(nrl.read_scores("w.csv"))
+    assert (found.names, found.paired) == (["one", "two"], True)
+
+
+def test_files_that_may_be_tasks_are_not_pooled_in_silence():
+    for k, task in enumerate(["maze", "pong"]):
+        LOG.assign(run=LOG["run"] + 3 * k).to_csv(made(f"logs/{task}.csv"), index=False)
+    with pytest.warns(UserWarning, match="pooled"):
+        nrl.read_scores("logs")
+    assert prepare(nrl.read_scores("logs", names="{task}")).groups == ["maze", "pong"]
