@@ -1,5 +1,6 @@
 """Fit, cross-validate and compare several learners in one call."""
 
+import copy
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +19,9 @@ from neurorl.analysis.questions import conclude_signals
 from neurorl.analysis.ranking import Standings, conclude_from_scores, with_best
 from neurorl.analysis.sharing import Sharing, sharing_between
 from neurorl.data.designs import Vary
-from neurorl.fitting.cross_validation import comparing, score_all
-from neurorl.fitting.fit import Fit, fit_learner
+from neurorl.fitting.candidates import LearnerCandidate
+from neurorl.fitting.cross_validation import comparing, held_out_scores, score_all
+from neurorl.fitting.fit import Fit, fit_learner, model_name
 from neurorl.fitting.parameter_map import Distribution
 from neurorl.fitting.safeguards import HABITS
 from neurorl.fitting.study import READOUTS, Bounds, FitOptions, Learners, Study
@@ -29,6 +31,9 @@ from neurorl.observations.choices import CHOICES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+_ALONE = "The rules were ranked on this signal alone, since it has a learning rate of its own."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -145,9 +150,8 @@ class Analysis(Displayable):
         return self.comparison.plot(target, ax=ax)
 
     def _display(self) -> tuple[str, list[pd.DataFrame]]:
-        return "\n".join([self.verdict, *(f"Note: {note}" for note in self.doubts)]), [
-            self.effects
-        ] if len(self.effects) else []
+        text = "\n".join([self.verdict, *(f"Note: {note}" for note in self.doubts)])
+        return text, [self.effects] if len(self.effects) else []
 
     def _repr_html_(self) -> str:
         shown = ["target", "rpe", "learns", "best", "alpha", "scope"]
@@ -237,9 +241,15 @@ def analyse(
     pairs = study.with_readouts(readout) if study.is_recorded else []
     of_choices = [fit_learner(study, name) for name in study.choosers()]
     with_signals = [fit_learner(study, name, x) for name, x in pairs]
-    comparison = compare(scores, nonfinite="drop", rng=rng)
     asked = conclude_signals(study, {fit.learner: fit.values() for fit in of_choices})
     fits = {fit.name: fit for fit in [*of_choices, *with_signals]}
+    for column, conclusion in asked.items():
+        if _has_own_rate(conclusion, with_signals):
+            scores = _scored_alone(study, column, pairs, scores)
+            asked[column] = replace(
+                conclusion, assumption=f"{conclusion.assumption} {_ALONE}".strip()
+            )
+    comparison = compare(scores, nonfinite="drop", rng=rng)
     answers: dict[Label, Conclusion] = {}
     targets = [*study.signals, *study.traces, *(term.column for term in study.measures), CHOICES]
     for target in (x for x in targets if x in comparison.answers):
@@ -255,6 +265,36 @@ def analyse(
     warned = [str(x.message) for x in caught or () if x.category is UserWarning]
     comparison = replace(comparison, answers=answers)
     return Analysis(study, fits, scores, comparison, list(dict.fromkeys(warned)))
+
+
+def _has_own_rate(conclusion: Conclusion, fits: Sequence[Fit]) -> bool:
+    """Whether joint fits force another rate on a signal than the one that it shows by itself.
+
+    A learner with two rates, such as an actor-critic, would then win whatever the true rule.
+    """
+    joint = [x for x in fits if x.learner == conclusion.rates_under and x.readout != "value"]
+    if conclusion.learns.answer != YES or not joint or len(joint[0].spec.terms) == 1:
+        return False
+    rates = (fit.table.groupby("subject")["alpha"].median().to_dict() for fit in joint)
+    return joint[0].study.options.fit_to != CHOICES and all(
+        conclusion.differs_from(x, 1.4) for x in rates
+    )
+
+
+def _scored_alone(
+    study: Study, column: str, models: Sequence[tuple[str, str]], scores: pd.DataFrame
+) -> pd.DataFrame:
+    """The scores, with the learners' on one signal replaced by those of fits to it alone."""
+    alone = copy.copy(study)
+    alone.signals, alone.traces = {column: study.signals[column]}, []
+    candidates = [
+        LearnerCandidate(
+            model_name(name, readout), name, alone.spec(name, readout, "signals"), [column]
+        )
+        for name, readout in models
+    ]
+    kept = scores[(scores["target"] != column) | scores["learner"].isna()]
+    return pd.concat([kept, held_out_scores(alone, candidates)], ignore_index=True)
 
 
 def _of_trace(scores: TraceScores, target: Label) -> Conclusion:

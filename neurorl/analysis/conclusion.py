@@ -1,6 +1,6 @@
 """The verdict on one target: its fields, and the sentences that are made from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -51,6 +51,7 @@ class Conclusion:
     assumption: str = ""
     left_out: dict[Label, str] = field(default_factory=dict)  # animals, each with why
     rates: dict[Label, float] = field(default_factory=dict)  # each animal's own alpha
+    rates_under: str = ""  # the learner that has those rates
 
     def _answers(self) -> dict[str, Answer]:
         return {"rpe": self.rpe or Answer(""), "learns": self.learns, "rule": self.rule}
@@ -159,14 +160,22 @@ class Conclusion:
 
     def rate_gap(self, choices: "Conclusion") -> str:
         """In words, any gap of twofold or more between this signal's rate and the choices'."""
-        both = [x for x in self.rates if x in choices.rates]
-        logs = np.log([[self.rates[x] / choices.rates[x]] for x in both]).reshape(-1, 1)
-        for word, gaps in ("slower", -logs), ("faster", logs):
-            if len(both) > 1 and np.median(gaps) > np.log(2) and one_sided(gaps)[0] < 0.025:
-                return (
-                    f"{self.target} learns at a much {word} rate than the choices do (median α "
-                    f"{self.alpha:.2g}, against {choices.alpha:.2g})."
-                )
+        if not (word := self.differs_from(choices.rates, factor=2.0)):
+            return ""
+        return (
+            f"{self.target} learns at a much {word} rate than the choices do (median α "
+            f"{self.alpha:.2g}, against {choices.alpha:.2g})."
+        )
+
+    def differs_from(self, rates: Mapping[Label, float], factor: float) -> str:
+        """Whether the animals' own rates are "slower" or "faster" than these; or else empty."""
+        both = [x for x in self.rates if rates.get(x, 0) > 0 and self.rates[x] > 0]
+        logs = np.log([self.rates[x] / rates[x] for x in both]).reshape(-1, 1)
+        for word, gaps in (("slower", -logs), ("faster", logs)) if both else ():
+            # Too few animals for a test must all show the gap.
+            is_clear = one_sided(gaps)[0] < 0.025 or (len(both) < 4 and gaps.min() > np.log(factor))
+            if is_clear and np.median(gaps) > np.log(factor):
+                return word
         return ""
 
     def in_words(self, model: str) -> str:

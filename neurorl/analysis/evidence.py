@@ -19,6 +19,7 @@ from neurorl.observations.drift import centred, span_of
 from neurorl.observations.segments import drift_of, segments_for
 
 _N_BLOCKS, _SHORTEST_BLOCK = 20, 10
+_CLEAR = 6.0  # a z-score
 _ABSORBED = 1e-3  # of a regressor's variance; with less left than this, it has no weight
 
 
@@ -95,6 +96,19 @@ class Regressions:
         groups = self.confounds.cells, self.confounds.reward, self.confounds.curve
         basis = span_of(np.vstack([np.ones(len(self.session)), *groups]))
         return self.signal.response @ basis.T @ basis + self.signal.level
+
+    @cached_property
+    def _gain(self) -> np.ndarray:
+        """How the contrast between better and worse rewards fades; or 1, if it is too faint."""
+        n, confounds = len(self.session), self.confounds
+        terms = np.vstack([np.ones(n), confounds.fading])
+        if self.over_days:
+            terms = np.vstack([terms, legvander(centred(np.arange(n)), 2).T[1:]])
+        rows = self.signal.without_drift(terms * (confounds.reward - confounds.mean_reward))
+        weights = np.linalg.lstsq(rows.T, self.signal.response)[0]
+        if abs(weights[0]) * np.linalg.norm(rows[0]) < _CLEAR * self.signal.response.std():
+            return terms[0]
+        return np.maximum(weights @ terms / weights[0], 0.1)
 
     def _rival(self, *without: str) -> _Rival:
         basis = span_of(self._rows("reward", *without))
@@ -182,7 +196,7 @@ class Regressions:
             after_worse=self._weight(split, rivals["error"]),
             learnt=self._weight(self._left(prediction, learnt.basis, flat), learnt),
             learnt_ahead=self._weight(self._left(ahead, learnt.basis, flat_ahead), learnt),
-            rpe=self._weight(self._left(rpe, rivals["rpe"].basis), rivals["rpe"]),
+            rpe=self._weight(self._left(self._gain * rpe, rivals["rpe"].basis), rivals["rpe"]),
         )
 
     def reward_weight(self) -> Weight:

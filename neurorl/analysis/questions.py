@@ -189,7 +189,7 @@ class _Questions:
     def answer(self, column: str) -> Conclusion:
         rpe, is_ambiguous = self._rpe()
         learns = self._learns(is_ambiguous)
-        rates = {} if learns.answer == NO else self._own_rates(rpe, is_ambiguous)
+        learner, rates = ("", {}) if learns.answer == NO else self._own_rates(rpe, is_ambiguous)
         alpha = float(np.median(list(rates.values()))) if rates else np.nan
         return Conclusion(
             column,
@@ -199,6 +199,7 @@ class _Questions:
             alpha=alpha,
             left_out=self.left_out,
             rates=rates,
+            rates_under=learner,
         )
 
     def _subtraction(self, kind: str) -> tuple[int, Answer]:
@@ -326,8 +327,11 @@ class _Questions:
             return replace(answer, answer=NO, reason=reason, claim=small)
         return replace(answer, reason=f"a learnt value's weight is too uncertain; {_MORE}")
 
-    def _own_rates(self, rpe: Answer, is_ambiguous: bool) -> dict[Label, float]:
-        """Under an RPE readout; or where its two weights plainly differ, with each free."""
+    def _own_rates(self, rpe: Answer, is_ambiguous: bool) -> tuple[str, dict[Label, float]]:
+        """The learner that suits the signal alone, and each animal's rate under it.
+
+        The readout is the RPE; or where its two weights plainly differ, one with each free.
+        """
         if is_ambiguous:  # as a covariate, the previous reward would drag the rate toward 0
             fit = -self._totals("no_previous")
         elif self.at_reward and (rpe.effect.high < 0.8 or rpe.effect.low > 1.25):
@@ -339,8 +343,8 @@ class _Questions:
         parts = [slice(start, stop) for start, stop in pairwise(edges)]
         part = max(parts, key=lambda part: round(fit[:, part].max(axis=1).sum(), 6))
         if np.isnan(self.rates[part]).any():
-            return {}
-        return {
+            return "", {}
+        return self.names[part.start], {
             animal.label: _peak(self.rates[part], own)
             for animal, own in zip(self.animals, fit[:, part], strict=True)
             if own.any()

@@ -11,7 +11,7 @@ from neurorl.engine.tape import FIRST, NEXT_STATE, RESTART, STATE, Tape
 from neurorl.observations.drift import centred, place_in_session, residuals_from, span_of
 
 MOST_INDICATORS = 100  # rarer labels share the offset
-_RECENCY_RATES = (0.1, 0.4)
+_RECENCY_RATES = (0.08, 0.2, 0.5)
 _START_UP = (1.5, 5.0, 15.0)  # in trials: how long the start of a session may stay special
 
 
@@ -23,12 +23,13 @@ class Confounds(NamedTuple):
     side: np.ndarray  # which option was chosen, and its products with reward
     history: np.ndarray  # switching and recent choices, and their products with reward
     previous: np.ndarray  # of the previous reward: its curve, and its product with reward
-    time: np.ndarray  # the start of a session, and a response to reward that fades
+    time: np.ndarray  # the start of a session, and a response to reward that fades or is sated
     cells: np.ndarray  # an indicator for each cue, state and choice
+    fading: np.ndarray  # the two polynomials in the place within the session; not a regressor
     mean_reward: np.ndarray  # one row: of the observation's cell, the expectation that stays fixed
 
     def rows(self, *without: str) -> np.ndarray:
-        groups = [x for x in self._fields if x not in (*without, "mean_reward")]
+        groups = [x for x in self._fields if x not in (*without, "fading", "mean_reward")]
         return np.vstack([getattr(self, name) for name in groups])
 
 
@@ -51,6 +52,8 @@ def confounds_at(subject: Subject, column: str, steps: np.ndarray) -> Confounds:
     history = history[:, at]
     start_up = np.exp(-place / np.array(_START_UP)[:, None])
     fading = legvander(centred(place), 2).T[1:]
+    eaten = place_in_session(observed.session, np.cumsum(observed.reward) - observed.reward)[at]
+    sated = _beyond_a_line((reward * eaten)[None], reward) if swing.any() else fading[:0]
     cell = cell_codes(tape, steps)
     mean_reward = (np.bincount(cell, reward) / np.bincount(cell))[cell]
     return Confounds(
@@ -59,8 +62,9 @@ def confounds_at(subject: Subject, column: str, steps: np.ndarray) -> Confounds:
         side=np.vstack([side, times_reward(side)]),
         history=np.vstack([history, times_reward(history[:1])]),
         previous=np.vstack([_curve(previous), times_reward(previous[None])]),
-        time=np.vstack([start_up, times_reward(start_up[1:]), times_reward(fading)]),
+        time=np.vstack([start_up, times_reward(start_up[1:]), times_reward(fading), sated]),
         cells=indicators(cell),
+        fading=fading,
         mean_reward=mean_reward[None],
     )
 

@@ -28,7 +28,8 @@ from neurorl.observations.segments import Segments, segments_for
 from neurorl.observations.term import Data, Term
 
 N_FADING = 2
-_EXTRAPOLATION = 3.0  # times the range that a regressor had in training
+_LARGEST_READOUT = 2  # in regressors
+_EXTRAPOLATION = 3.0  # times the range that the predictions had in training
 
 
 class Signal(Term):
@@ -242,7 +243,7 @@ class LeastSquares(NamedTuple):
     weights: np.ndarray  # the model's own come first
     rss: float
     variance: float  # of the noise
-    reach: np.ndarray  # how far from 0 each regressor may be trusted
+    reach: float  # how far from 0 a prediction may be trusted
 
 
 class DesignMatrix:
@@ -257,12 +258,17 @@ class DesignMatrix:
         self._sizes = _complete_all(rows, len(own), signal)
         self.rows, self.dof = rows[:, signal.used()], signal.dof
         self._signed, self._n_own = signed, len(own) + N_FADING
+        # Of a rival's many regressors, some may hardly vary in these segments. One observation's
+        # worth of ridge keeps their weights from growing without limit.
+        self._ridge = own.var(axis=1) if len(own) > _LARGEST_READOUT else np.zeros(0)
 
     def fit(self) -> LeastSquares:
-        left, weights, rank = _solve(self.rows @ self.rows.T, self._sizes, self._signed)
+        products = self.rows @ self.rows.T
+        products[np.diag_indices(len(self._ridge))] += self._ridge
+        left, weights, rank = _solve(products, self._sizes, self._signed)
         rss = max(left[-1, -1], 0.0) + NEGLIGIBLE * self.dof
         variance = rss / (self.dof - rank) if self.dof > rank else np.nan
-        reach = _EXTRAPOLATION * np.abs(self.rows[:-1]).max(axis=1, keepdims=True, initial=0)
+        reach = _EXTRAPOLATION * np.abs(weights @ self.rows[:-1]).max(initial=0)
         return LeastSquares(weights, rss, variance, reach)
 
     def partial_fit(self) -> tuple[np.ndarray, np.ndarray]:
@@ -273,6 +279,6 @@ class DesignMatrix:
     def score(self, fitted: LeastSquares) -> tuple[float, float]:
         """The log-likelihood, less a constant, and the RSS under a fit to other segments."""
         # A regressor that hardly varied in training can have any weight at all.
-        regressors = np.clip(self.rows[:-1], -fitted.reach, fitted.reach)
-        rss = np.sum((self.rows[-1] - fitted.weights @ regressors) ** 2)
+        prediction = np.clip(fitted.weights @ self.rows[:-1], -fitted.reach, fitted.reach)
+        rss = np.sum((self.rows[-1] - prediction) ** 2)
         return -0.5 * (self.dof * np.log(fitted.variance) + rss / fitted.variance), rss

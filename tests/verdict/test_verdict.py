@@ -58,6 +58,7 @@ def test_a_slower_signal_gets_its_own_rate_and_the_gap_is_told():
     study = made("rpe_two_regions")
     result = nrl.analyse(study.trials, **study.options, **QUICK)
     assert_allclose(result.conclusions["alpha"][:2], [0.05, 0.5], rtol=0.25)
+    assert [set(x) for x in result.conclusions["best"][:2]] == [{"sarsa", "q_learning"}] * 2
     assert "nac learns at a much slower rate" in result.findings()["learning rate"]
 
 
