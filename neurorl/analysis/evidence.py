@@ -59,6 +59,9 @@ class Regressions:
         self.signal = signal = segments_for(subject, column)
         self.paid = subject.tape.reward[signal.step]
         self.confounds = confounds_at(subject, column, signal.step)
+        self.rewards_vary = not np.allclose(
+            self.confounds.reward, self.confounds.mean_reward, atol=0
+        )
         observed = subject.observed[column]
         self.session = observed.session[np.searchsorted(observed.step, signal.step)]
         self.over_days = (

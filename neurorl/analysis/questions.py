@@ -30,6 +30,10 @@ _FAST = 0.3
 _SMALL_CORRELATION = 0.1
 _FEWEST_DOF = 10
 _MORE = "more trials in each session, or more animals, would narrow it"
+_LIKE_DRIFT = (
+    "learning would look like drift here; omit some rewards, or if the recording is steady, say "
+    "drift='offset'"
+)
 _STEADY = (
     "The sessions' means count as evidence here: one event's response rises over the days while "
     "another's falls, which one sensor's drift cannot do."
@@ -46,6 +50,7 @@ class _Animal(NamedTuple):
     reward: Weight
     evidence: Evidence
     over_days: bool
+    rewards_vary: bool  # for the same cue and choice
 
 
 def conclude_signals(
@@ -97,7 +102,14 @@ def _regress(
         outputs = (replayers[x.learner].outputs(x, k, subject, own.signal.step) for x in families)
         evidence = own.evidence(outputs, at_reward)
         animals.append(
-            _Animal(subject.label, own.signal.dof, own.reward_weight(), evidence, own.over_days)
+            _Animal(
+                subject.label,
+                own.signal.dof,
+                own.reward_weight(),
+                evidence,
+                own.over_days,
+                own.rewards_vary,
+            )
         )
     return animals
 
@@ -118,6 +130,7 @@ def _pooled(study: Study, units: Sequence[_Animal]) -> list[_Animal]:
             mean([x.reward for x in own]),
             Evidence._make(map(mean, zip(*(x.evidence for x in own), strict=True))),
             any(x.over_days for x in own),
+            any(x.rewards_vary for x in own),
         )
         for label, own in by_animal.items()
     ]
@@ -303,10 +316,7 @@ class _Questions:
         weights = [(np.hstack([a.z, b.z]), np.hstack([a.unit, b.unit])) for a, b in pairs]
         measured = np.mean([unit.any(axis=0) for _, unit in weights], axis=0) > 0.5
         if not measured.any():
-            reason = (
-                "no learner's value varies apart from the drift, the cues and the previous reward"
-            )
-            return Answer(reason=f"{reason}; vary the rewards")
+            return Answer(reason=_LIKE_DRIFT)
         z = [np.hstack([own[:, measured], -own[:, measured]]) for own, _ in weights]
         unit = [np.tile(own[:, measured], 2) for _, own in weights]
         totals = np.array([own.sum(axis=0) for own in z])
@@ -319,6 +329,8 @@ class _Questions:
             return replace(answer, answer=YES)
         if is_ambiguous:
             return replace(answer, reason="only the previous reward is felt")
+        if not any(animal.rewards_vary for animal in self.animals):
+            return replace(answer, reason=_LIKE_DRIFT)
         small = judge(
             [_SMALL_CORRELATION * u - x for x, u in zip(z, unit, strict=True)], _AGAINST / 2
         )

@@ -113,6 +113,15 @@ def _learns(standings: Standings) -> Answer:
     if claim.holds:
         return replace(answer, answer=YES)
     rival = Conclusion(standings.target, 0, answer).in_words(standings.rivals[0])
+    if standings.target == CHOICES and {"state", "habits"} <= set(standings.rivals):
+        beats_habits = (judge(standings.leads(x, ["habits"]), LEVEL / 2) for x in ("state", leader))
+        if all(x.holds for x in beats_habits):
+            # The learners start from nothing, so losing to this is no evidence against learning.
+            reason = (
+                f"no learner predicts held-out data better than {rival}, with fixed preferences "
+                "that the learners lack; carry learning over sessions, or vary which option pays"
+            )
+            return replace(answer, reason=reason)
     # Fitting two parameters costs a true learner about 1 / n, which is no evidence against it.
     margins = _NEGLIGIBLE - 1 / standings.n
     shortfalls = [

@@ -49,8 +49,10 @@ def confounds_at(subject: Subject, column: str, steps: np.ndarray) -> Confounds:
     offers = subject.offered[subject.offered.sum(axis=1) > 1]
     has_sides = len(offers) and (offers == offers[0]).all()
     side = indicators(option[at]) if has_sides else np.zeros((0, len(at)))
-    history = history[:, at]
+    history = history[:, at] if np.ptp(option) else history[:0, at]
     start_up = np.exp(-place / np.array(_START_UP)[:, None])
+    if subject.nuisance.drift in ("offset", "none"):  # the user says that a session is steady
+        start_up = start_up[:0]
     fading = legvander(centred(place), 2).T[1:]
     eaten = place_in_session(observed.session, np.cumsum(observed.reward) - observed.reward)[at]
     sated = _beyond_a_line((reward * eaten)[None], reward) if swing.any() else fading[:0]

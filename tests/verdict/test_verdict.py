@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from other_studies import OTHERS
 from scipy import stats
-from studies import STUDIES, bandit, error, judge, predictions, slow_noise
+from studies import STUDIES, bandit, error, grid, judge, predictions, slow_noise
 
 import neurorl as nrl
 from neurorl.analysis import claims
@@ -74,6 +74,25 @@ def test_a_rate_of_one_names_both_accounts():
     result = nrl.analyse(study.trials, **study.options, **QUICK)
     assert result.conclusions["rpe"][0] == "undecided" and result.conclusions["alpha"][0] > 0.8
     assert "rate near 1 or spill-over" in result.verdict
+
+
+def test_learning_that_drift_would_hide_is_not_denied():
+    rng = np.random.default_rng(0)
+    table = grid(8, 1, 200).assign(cue="tone", reward=1.0)
+    table["da"] = error(table, predictions(table, 0.03, "cue")) + rng.normal(0, 0.2, len(table))
+    usual, steady = (
+        nrl.analyse(table, task="pavlovian", **OUTCOME, **QUICK, drift=x)
+        for x in ("auto", "offset")
+    )
+    assert usual.conclusions["learns"][0] == "undecided" and "drift='offset'" in usual.verdict
+    assert steady.conclusions["learns"][0] == "yes"
+    assert steady.conclusions["alpha"][0] == pytest.approx(0.03, rel=0.25)
+
+
+def test_losing_to_fixed_preferences_is_no_evidence_against_learning():
+    study = made("other_trained_perception")
+    result = nrl.analyse(study.trials)
+    assert result.conclusions["learns"][0] == "undecided" and "fixed preferences" in result.verdict
 
 
 def test_odd_and_brief_animals_are_named_and_change_nothing():
