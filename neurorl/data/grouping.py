@@ -18,7 +18,7 @@ def codes_by(table: pd.DataFrame, keys: Collection[str]) -> np.ndarray:
     codes = np.zeros(len(table), int)
     for name in (name for name in keys if name in table):
         firsts = np.flatnonzero(changes(table[name].array))  # labels come in long runs
-        places, labels = pd.factorize(table[name].array[firsts], use_na_sentinel=False)
+        places, labels = pd.factorize(table[name].iloc[firsts], use_na_sentinel=False)
         codes = codes * len(labels) + places.repeat(np.diff(firsts, append=len(table)))
     return codes
 

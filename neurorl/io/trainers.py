@@ -84,7 +84,8 @@ def from_monitors(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def is_wandb(table: pd.DataFrame) -> bool:
     n_lines = sum(bool(_WANDB.fullmatch(name)) for name in table)
-    return "score" not in table and n_lines > 0 and n_lines >= table.shape[1] - 1
+    has_ours = {"score", "algorithm", "model"} & set(table)
+    return not has_ours and 2 * n_lines >= table.shape[1]
 
 
 def from_wandb(table: pd.DataFrame, metric: str | None) -> pd.DataFrame:

@@ -66,7 +66,9 @@ def tensorboard_json():
 def wandb():
     ends = ("", "__MIN", "__MAX")
     lines = {f"{name}-seed-{run} - eval/return{x}": y for name, run, y in RUNS for x in ends}
-    pd.DataFrame({"Step": STEPS, **lines}).to_csv(made("logs/export.csv"), index=False, quoting=1)
+    pd.DataFrame({"Step": STEPS, **lines, "notes": "x"}).to_csv(
+        made("logs/export.csv"), index=False, quoting=1
+    )
 
 
 def records_of_curves():
