@@ -1,13 +1,14 @@
 """Is the true theory found in synthetic raw photometry of contingency degradation?
 
-    python benchmarks/theories_recovery.py [N_STUDIES [TRUE_THEORY ...]]
+    python benchmarks/theories_recovery.py [--trace] [--studies N] [TRUE_THEORY ...]
 
 Each study has 8 mice with 10 sessions of about an hour. Uncued rewards begin in the sixth. The
 error at every tick goes through a sensor, with bleaching, motion and noise. Then come the calls
 behind `neurorl extract --task events` and `neurorl fit --task events`, with their defaults.
+With --trace, the two kinds of TD are compared on the whole trace at 5 Hz, by their errors.
 """
 
-import sys
+import argparse
 import time
 
 import numpy as np
@@ -24,7 +25,7 @@ PUBLISHED = {
 }
 
 
-def extracted(theory, rng):
+def extracted(theory, rng, trace):
     """The responses of one study, whose mice differ from the published values by about 20%."""
     params = {k: x * rng.lognormal(0, 0.2, N_MICE) for k, x in PUBLISHED[theory].items()}
     sizes = {"n_subjects": N_MICE, "n_sessions": N_SESSIONS, "n_trials": N_TRIALS}
@@ -35,18 +36,27 @@ def extracted(theory, rng):
     for _, mouse in table.groupby("subject"):
         for raw, events in nrl.recordings.synthetic_photometry(mouse, rng=rng):
             cleaned = nrl.recordings.preprocess(raw, scale="dff")
-            responses.append(nrl.recordings.event_responses(cleaned, events))
+            if trace:
+                responses.append(nrl.recordings.with_trace(cleaned, events, step=0.2))
+            else:
+                responses.append(nrl.recordings.event_responses(cleaned, events))
     return pd.concat(responses, ignore_index=True)
 
 
-if __name__ == "__main__":
-    n_studies, began = int(sys.argv[1]) if len(sys.argv) > 1 else 10, time.process_time()
-    for theory in sys.argv[2:] or PUBLISHED:
-        best = []
-        for seed in range(n_studies):
-            table = extracted(theory, np.random.default_rng(seed))
-            found = nrl.analyse(table, list(PUBLISHED), task="events", signals={"da_all": "all"})
-            best.append(found.conclusions["best"][0])
-            print(f"  seed {seed}: {best[-1]} ({time.process_time() - began:.0f} s)", flush=True)
-        among, alone = sum(theory in x for x in best), sum(x == [theory] for x in best)
-        print(f"{theory}: among the best in {among} of {n_studies} studies, and alone in {alone}")
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--trace", action="store_true")
+parser.add_argument("--studies", type=int, default=10)
+parser.add_argument("theories", nargs="*")
+given, began = parser.parse_args(), time.process_time()
+learners, options = list(PUBLISHED), {"signals": {"da_all": "all"}}
+if given.trace:
+    learners, options = ["td_context", "td_csc"], {"signals": {"dff": "trace"}, "readout": "rpe"}
+
+for theory in given.theories or learners:
+    best = []
+    for seed in range(given.studies):
+        table = extracted(theory, np.random.default_rng(seed), given.trace)
+        best.append(nrl.analyse(table, learners, task="events", **options).conclusions["best"][0])
+        print(f"  seed {seed}: {best[-1]} ({time.process_time() - began:.0f} CPU s)", flush=True)
+    among, alone = sum(theory in x for x in best), sum(x == [theory] for x in best)
+    print(f"{theory}: among the best in {among} of {len(best)} studies, and alone in {alone}")

@@ -39,9 +39,7 @@ def share(rows, column):
 
 
 def report(table):
-    print(
-        "| Study | A true yes found | The opposite | True learner in `best` | Rate within 4/3 |"
-    )
+    print("| Study | A true yes found | The opposite | True learner in `best` | Rate within 4/3 |")
     print("|---|---|---|---|---|")
     for name, rows in table.groupby("study", sort=False):
         asked = rows[rows["question"].isin(["rpe", "learns"])]

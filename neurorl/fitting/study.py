@@ -14,6 +14,7 @@ from neurorl._checks import Label, Seed, as_names, counted, listing, require_cou
 from neurorl.data.covariates import covariate_columns
 from neurorl.data.dataset import make_dataset
 from neurorl.data.designs import Vary, check_vary, columns_of, make_design
+from neurorl.data.event_stream import TimedTask
 from neurorl.data.subjects import Nuisance, split_subjects
 from neurorl.data.units import Units, split_units
 from neurorl.engine import Learner, Parameter, Task
@@ -95,8 +96,8 @@ class Study:
             # Timed events are learnt over days, so a session's spread is itself evidence.
             options = replace(options, scale="none" if task.carries_over else "residual")
         self.options, named = options, _check_signals(options)
-        self.signals = {column: event for column, event in named.items() if event != TRACE}
-        self.traces = [column for column in named if column not in self.signals]
+        self.traces = [x for x in named if named[x] == TRACE and isinstance(task, TimedTask)]
+        self.signals = {x: event for x, event in named.items() if x not in self.traces}
         behaviour, vary = terms_of(options.behaviour), check_vary(options.vary)
         self.behaviour = list(behaviour)
         self.measures = [term for term in behaviour if isinstance(term, Measure)]
