@@ -9,6 +9,7 @@ import numpy as np
 from neurorl._checks import source_of
 from neurorl.data.columns import numbers_of, require_column
 from neurorl.data.dataset import Dataset
+from neurorl.data.event_stream import TimedTask
 from neurorl.data.order import changes
 from neurorl.engine.tape import Tape
 
@@ -106,13 +107,18 @@ def _observations(
             f"{source_of(table)}Column {column!r} has no value in any scored trial{beside}."
         )
     at, within = _without_copying(rows, len(table)), _without_copying(period, len(starts))
+    further = [x[at] for x in further]
+    if isinstance(data.task, TimedTask) and len(kinds := np.unique(tape.event[steps])) > 1:
+        # Kinds of event share the rule's gain, but not their means or their slopes on the interval.
+        is_kind = tape.event[steps] == kinds[1:, None]
+        further += [*is_kind, *(is_kind * table["log_interval"].to_numpy()[at])]
     return Observations(
         step=steps,
         response=response[at],
         position=numbers_of(table["trial"])[at] if per_trial else steps.astype(float),
         session=data.session[at],
         block=data.session[at],
-        covariates=np.array([previous[within], *(x[at] for x in further)]),
+        covariates=np.array([previous[within], *further]),
         reward=reward[within],
         state=tape.state[steps].astype(int) * (len(data.task.states) + 1) + tape.next_state[steps],
     )

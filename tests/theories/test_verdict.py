@@ -46,6 +46,18 @@ def test_a_response_to_kind_and_interval_alone_is_not_learning():
     assert row["learns"] != "yes" and row["rpe"] != "yes"
 
 
+def test_a_fixed_response_to_each_kind_changes_no_estimate():
+    rng = np.random.default_rng(0)
+    table = schedules.qian("uncued", rng, n=300)
+    rpe = nrl.replay(table, "td_context", task="events")["rpe"] + rng.normal(0, 0.05, len(table))
+    sensory = table["event"].map({"a": 2.0, "b": -1.0, "reward": 0.5})
+    plain, shifted = (
+        nrl.fit(table.assign(da=x), "td_context", readout="rpe", **TIMED).table[["alpha", "tau"]]
+        for x in (rpe, rpe + sensory)
+    )
+    np.testing.assert_allclose(shifted, plain, rtol=1e-3)
+
+
 def test_a_rule_is_tried_with_its_own_readouts():
     sim = nrl.simulate(
         "bandit", "action_error", {"alpha_h": 0.05}, n_subjects=2, n_sessions=5, rng=0
