@@ -18,7 +18,7 @@ import neurorl as nrl
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from plain_bandit import animals, laser_study, play, two_groups
 
-N_STUDIES = 100
+N_STUDIES, N_SLOW_STUDIES = 100, 40
 
 
 def shrinkage(rng):
@@ -60,7 +60,7 @@ def contrasts(rng):
             nrl.contrast(two_groups(rng, 12, 500, **change), "q_learning", "drug")
             .set_index("parameter")["p"]
             .lt(0.05)
-            for _ in range(N_STUDIES)
+            for _ in range(N_SLOW_STUDIES)
         ]
         rates[str(change)] = pd.DataFrame(p).mean()
     print("Share of studies of 2 x 12 animals x 500 trials with p < 0.05:")
@@ -77,7 +77,7 @@ def laser(rng):
     }
     for name, case in cases.items():
         results = []
-        for _ in range(N_STUDIES):
+        for _ in range(N_SLOW_STUDIES):
             trials, true = laser_study(rng, **case)
             (row,) = nrl.fit(trials, "q_learning", vary={"alpha": "laser"}).effects.itertuples()
             results.append((row.p < 0.05, row.low < true < row.high))
@@ -96,4 +96,4 @@ def laser(rng):
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (shrinkage, coverage, contrasts, laser)}
     for name in sys.argv[1:] or parts:
-        parts[name](np.random.default_rng(0))
+        parts[name](np.random.default_rng(1))

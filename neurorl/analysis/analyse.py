@@ -260,8 +260,6 @@ def analyse(
             answers[target] = with_best(asked[target], standings)
         else:
             answers[target] = _with_rates(comparison.answers[target], fits)
-    for column in {term.column for term in study.measures} & answers.keys():
-        answers[column] = replace(answers[column], noun="behaviour")
     warned = [str(x.message) for x in caught or () if x.category is UserWarning]
     comparison = replace(comparison, answers=answers)
     return Analysis(study, fits, scores, comparison, list(dict.fromkeys(warned)))

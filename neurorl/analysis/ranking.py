@@ -16,6 +16,7 @@ from neurorl.observations.choices import CHOICES
 LEVEL = 0.05  # one-sided, for a learner against its rivals, before the choice among learners
 _DROPPED = 0.005  # one-sided, for each model that is dropped from the best
 _NEGLIGIBLE = 0.005  # of log-likelihood per observation
+_BEHAVIOUR_COST = 6
 _NOISE = 0.4  # the most that the SD of a small lead times √n can be
 BRIEF, ODD = "it has far fewer observations than the rest", "it is far from all the others"
 
@@ -34,6 +35,8 @@ class Standings:
     ) -> None:
         rows = scores[(scores["target"] == target) & ~scores["subject"].isin(list(left_out))]
         self.target, self.subjects = target, rows["subject"].unique().tolist()
+        # Licks and times are regressed on what a learner expects, and so have no readout.
+        self.of_behaviour = target != CHOICES and "readout" in rows and rows["readout"].isna().all()
         folds = [name for name in rows.columns if str(name).startswith("fold_")]
         self.n = rows.groupby("subject", sort=False, observed=True)["n"].first().to_numpy(float)
         gains, learner_of = {}, {}
@@ -100,6 +103,7 @@ def conclude_from_scores(scores: pd.DataFrame, target: Label) -> Conclusion:
         len(standings.subjects),
         learns,
         ceiling_share=standings.share_of_ceiling(),
+        noun="behaviour" if standings.of_behaviour else "signal",
         left_out=left_out,
     )
     return with_best(conclusion, standings)
@@ -123,7 +127,8 @@ def _learns(standings: Standings) -> Answer:
             )
             return replace(answer, reason=reason)
     # Fitting two parameters costs a true learner about 1 / n, which is no evidence against it.
-    margins = _NEGLIGIBLE - 1 / standings.n
+    # On behaviour it has a regression's weights too, and costs several times that.
+    margins = _NEGLIGIBLE - (_BEHAVIOUR_COST if standings.of_behaviour else 1) / standings.n
     shortfalls = [
         margin * np.sqrt(n) / len(leads) - leads
         for leads, margin, n in zip(

@@ -164,3 +164,9 @@ def test_licks_get_a_conclusion_that_satiety_alone_does_not_earn():
         for mean in ((1 + 8 * trials["value"]) * satiety, 5 * satiety)
     ]
     assert answers[0] == "yes" != answers[1]
+
+
+def test_brief_sessions_of_true_learners_do_not_earn_a_no(timed):
+    trials = timed.assign(subject=timed.index // 100, trial=timed.index)[timed["trial"] <= 100]
+    scores = nrl.cross_validate(trials, "sarsa", behaviour=RT, habits=False)
+    assert nrl.compare(scores).conclusions.set_index("target")["learns"]["rt"] != "no"

@@ -62,7 +62,7 @@ def test_the_posterior_is_that_of_quadrature():
         assert_agrees(posterior, "alpha", *moments(special.expit(z), weights), k)
 
 
-def test_both_modes_of_a_subject_get_their_share():
+def test_two_modes_get_their_shares_or_the_run_says_that_it_has_not_converged():
     class Mirrored(nrl.Learner):
         parameters = {"k": nrl.Parameter(0.0, -5, 5, limits=(-np.inf, np.inf))}
 
@@ -74,7 +74,9 @@ def test_both_modes_of_a_subject_get_their_share():
 
     choices = np.tile(np.arange(300) % 10 > 0, 4)
     trials = pd.DataFrame({"subject": np.arange(1200) // 300, "choice": 1 * choices, "reward": 0})
-    k = nrl.sample(trials, Mirrored).draws["k"]
+    assert not nrl.sample(trials, Mirrored, thin=1).converged  # the group is on either side of 0
+    priors = {"k": (stats.norm(0, 0.01), stats.uniform(1, 1))}  # now each subject is, by itself
+    k = nrl.sample(trials, Mirrored, group_priors=priors).draws["k"]
     assert_allclose(np.abs(k).mean(), np.sqrt(np.log(9)), atol=0.03)
     assert_allclose((k > 0).mean(axis=(0, 1)), 0.5, atol=0.12)
 

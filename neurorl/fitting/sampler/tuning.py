@@ -4,15 +4,17 @@ from itertools import compress
 
 import numpy as np
 
+from neurorl.fitting.group import VAGUE
 from neurorl.fitting.hierarchy import Hierarchy
-from neurorl.fitting.likelihood import Likelihood
-from neurorl.fitting.optimiser import search
+from neurorl.fitting.likelihood import Likelihood, Problem
+from neurorl.fitting.optimiser import Estimate, search
 from neurorl.fitting.parameter_map import STARTS_IN_BLOCK
 from neurorl.fitting.sampler.chains import Draws, Proposals, State, Target, advance
 from neurorl.fitting.sampler.moves import WEIGH
 
 _APART = 3.0  # posterior SDs, beyond which an optimum is another mode
 _NEGLIGIBLE = 12.0  # a mode this far below the best, in log density
+_AS_GOOD = 3.0
 _SECOND_SHARE = 0.3
 _SAMPLES_EACH = 75  # importance samples of a subject, for each parameter
 _MOST_TRIES = 9
@@ -47,6 +49,11 @@ def start(
                 rng=rng.integers(2**64, size=1, dtype=np.uint64),
             )
         )
+    # If the whole group has another mode, half the chains start there, so that R-hat can tell.
+    if (mirrored := _mirror_image(target, hierarchy)) is not None:
+        stacked = target.loadings.reshape(mirrored.size, -1)
+        coefficients = np.linalg.lstsq(stacked, mirrored.ravel())[0]
+        states[1::2] = [x._replace(theta=mirrored, coefficients=coefficients) for x in states[1::2]]
     return proposals, states
 
 
@@ -55,25 +62,45 @@ def _gaussian(mean: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, np.n
     return factor, np.einsum("...jk,...j->...k", factor, mean)
 
 
+def _rival(likelihood: Likelihood, problem: Problem, first: Estimate, slack: float) -> Estimate:
+    """The best optimum that is apart from the first, and at most `slack` below; else the first."""
+    starts = likelihood.spec.starts[: 2 * STARTS_IN_BLOCK]
+    optima = [search(likelihood, problem, x[None]) for x in starts]
+    gaps = [x.position - first.position for x in optima]
+    apart = [gap @ first.information @ gap > _APART**2 for gap in gaps]
+    rivals = [x for x in compress(optima, apart) if x.objective > first.objective - slack]
+    return max(rivals, key=lambda x: x.objective, default=first)
+
+
 def _modes(target: Target, hierarchy: Hierarchy) -> tuple[np.ndarray, ...]:
     """Each subject's best mode; whether it has a second; and that one's place and precision."""
     likelihood, parameters = Likelihood(target.spec), target.spec.parameters
     sd, rows = hierarchy.posterior.sd, []
     means = target.loadings @ hierarchy.posterior.coefficients
     for subject, mean, first in zip(target.subjects, means, hierarchy.estimates, strict=True):
-        problem = likelihood.load(subject)._replace(priors=parameters.normal_priors(mean, sd))
-        starts = target.spec.starts[: 2 * STARTS_IN_BLOCK]
-        if first.n_reached == first.n_started:
-            starts = starts[:0]
-        optima = [search(likelihood, problem, x[None]) for x in starts]
-        gaps = [x.position - first.position for x in optima]
-        apart = [gap @ first.information @ gap > _APART**2 for gap in gaps]
-        rivals = [x for x in compress(optima, apart) if x.objective > first.objective - _NEGLIGIBLE]
-        second = max(rivals, key=lambda x: x.objective, default=first)
+        second = first
+        if first.n_reached < first.n_started:
+            problem = likelihood.load(subject)._replace(priors=parameters.normal_priors(mean, sd))
+            second = _rival(likelihood, problem, first, _NEGLIGIBLE)
         (best, other), (_, slopes) = parameters.linked(np.array([first.values, second.values]))
         slopes = slopes * second.jacobian
-        rows.append((best, bool(rivals), other, second.information / np.outer(slopes, slopes)))
+        precision = second.information / np.outer(slopes, slopes)
+        rows.append((best, second is not first, other, precision))
     return tuple(map(np.array, zip(*rows, strict=True)))
+
+
+def _mirror_image(target: Target, hierarchy: Hierarchy) -> np.ndarray | None:
+    """Each subject's other mode under a vague prior, if every one has a mode about as good."""
+    likelihood, parameters, model = Likelihood(target.spec), target.spec.parameters, hierarchy.model
+    n, values = len(parameters.names), []
+    vague = parameters.normal_priors(model.centre[:n], VAGUE * model.spread[:n])
+    for subject, estimate in zip(target.subjects, hierarchy.estimates, strict=True):
+        problem = likelihood.load(subject)._replace(priors=vague)
+        first = search(likelihood, problem, estimate.position[None])
+        if (second := _rival(likelihood, problem, first, _AS_GOOD)) is first:
+            return None
+        values.append(second.values)
+    return parameters.linked(np.array(values))[0]
 
 
 def retune(
