@@ -51,6 +51,7 @@ class Conclusion:
     assumption: str = ""
     left_out: dict[Label, str] = field(default_factory=dict)  # animals, each with why
     rates: dict[Label, float] = field(default_factory=dict)  # each animal's own alpha
+    twins: set[tuple[str, str]] = field(default_factory=set)  # learners with the same errors
     rates_under: str = ""  # the learner that has those rates
 
     def _answers(self) -> dict[str, Answer]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -213,12 +213,26 @@ class _Questions:
             left_out=self.left_out,
             rates=rates,
             rates_under=learner,
+            twins=self._twins(),
         )
+
+    def _twins(self) -> set[tuple[str, str]]:
+        """The pairs of learners whose errors at this event are the same at every setting."""
+        totals, names = self._totals("rpe"), np.array(self.names)
+        own = {name: totals[:, names == name] for name in self.names[1:]}
+        return {
+            (a, b)
+            for a, b in permutations(own, 2)
+            if own[a].shape == own[b].shape and np.allclose(own[a], own[b], atol=1e-3)
+        }
 
     def _subtraction(self, kind: str) -> tuple[int, Answer]:
         """The expectation that fits best, and how much of it is subtracted."""
         weights = self._weights(kind)
-        best = int(np.argmax((self._totals(kind) ** 2).sum(axis=0)))
+        fit = self._totals(kind) ** 2
+        if not self.at_reward:  # where the value ahead is part of the expectation's model too
+            fit += self._totals("learnt_ahead") ** 2
+        best = int(np.argmax(fit.sum(axis=0)))
         evidence = [-x.z for x in weights]
         claim = judge(evidence, LEVEL, best, searched=True)
         # A slow learner's values are still far from the rewards, which inflates their weight.

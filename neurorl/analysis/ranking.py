@@ -153,8 +153,10 @@ def with_best(conclusion: Conclusion, standings: Standings) -> Conclusion:
         return replace(conclusion, best=best, rule=Answer(NO if learns == NO else UNDECIDED))
     first, *tied = unbeaten = standings.unbeaten(list(learner_of))
     best = tuple(learner_of[model] for model in unbeaten)
-    alike = bool(tied) and all(standings.same(first, model) for model in tied)
-    distinct = [model for model in learner_of if not standings.same(first, model)]
+    # Twins can score a little apart, where another signal pulls their joint fits apart.
+    twins = [x for x in tied if (best[0], learner_of[x]) in conclusion.twins]
+    distinct = [x for x in learner_of if x not in twins and not standings.same(first, x)]
+    alike = bool(tied) and not set(tied) & set(distinct)
     if not distinct:
         reason = (
             f"only {best[0]} was tried" if len(best) == 1 else f"{listing(best)} predict alike here"
@@ -164,7 +166,8 @@ def with_best(conclusion: Conclusion, standings: Standings) -> Conclusion:
     rule = replace(standings.lead(first, distinct[0], claim), against=learner_of[distinct[0]])
     if tied and not alike:
         rule = replace(
-            rule, reason=f"{listing(best)} cannot be told apart; more animals might do it"
+            rule,
+            reason=f"{listing(best)} cannot be told apart; more animals, or a signal at another event, might do it",
         )
     else:
         rule = replace(rule, answer=YES)
