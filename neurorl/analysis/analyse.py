@@ -15,9 +15,11 @@ from neurorl._checks import Label, Seed, counted, require_known
 from neurorl._display import Displayable, as_html
 from neurorl.analysis.comparison import Comparison, compare
 from neurorl.analysis.conclusion import YES, Conclusion, as_table
+from neurorl.analysis.methods import methods_of
 from neurorl.analysis.questions import conclude_signals
 from neurorl.analysis.ranking import Standings, conclude_from_scores, with_best
 from neurorl.analysis.sharing import Sharing, sharing_between
+from neurorl.analysis.summaries import leads_over_rival, responses_by_expectation
 from neurorl.data.designs import Vary
 from neurorl.fitting.candidates import LearnerCandidate
 from neurorl.fitting.cross_validation import comparing, held_out_scores, score_all
@@ -144,6 +146,22 @@ class Analysis(Displayable):
                     "unconstrained or not converged; see their notes in the table of parameters."
                 )
         return notes
+
+    def leads(self, target: Label) -> pd.DataFrame:
+        """Subjects x learners: each held-out score less that of the best rival."""
+        known = require_known("target", target, self.comparison.answers)
+        return leads_over_rival(self.comparison.scores.table, known)
+
+    def responses(self, signal: str) -> pd.DataFrame:
+        """Each animal's mean response by reward, in fifths of the leading learner's expectation."""
+        best = self.best(require_known("signal", signal, self.study.signals))
+        return responses_by_expectation(
+            self.fits.get(model_name(best.learner, "rpe"), best), signal
+        )
+
+    def methods(self) -> str:
+        """A methods paragraph for what was run, and then its references, one a line."""
+        return methods_of(self.study, self.fits, self.comparison.answers)
 
     def plot(self, target: str | None = None, *, ax: "Axes | None" = None) -> "Axes | np.ndarray":
         """Each model's held-out scores, on one target or on all."""

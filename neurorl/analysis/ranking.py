@@ -167,7 +167,7 @@ def with_best(conclusion: Conclusion, standings: Standings) -> Conclusion:
     if tied and not alike:
         rule = replace(
             rule,
-            reason=f"{listing(best)} cannot be told apart; more animals, or a signal at another event, might do it",
+            reason=f"{listing(best)} cannot be told apart; more animals or events might do it",
         )
     else:
         rule = replace(rule, answer=YES)

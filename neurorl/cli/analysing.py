@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from neurorl._checks import require_known
 from neurorl.analysis.analyse import analyse
 from neurorl.engine import Task
 from neurorl.fitting.posterior import sample
 from neurorl.io.output import results_folder
 from neurorl.io.provenance import write_run
 from neurorl.io.spreadsheet import write_csv
-from neurorl.report.analysis import write_analysis
+from neurorl.report.analysis import Outputs, write_analysis
 from neurorl.report.posterior import write_posteriors
 
 
@@ -25,11 +26,13 @@ def analyse_and_write(
     out: Path,
     record: dict[str, Any],
     inputs: list[Path],
+    outputs: Outputs,
     synthetic: str = "",
 ) -> None:
+    require_known("format of --figures", outputs.figures or "pdf", ("pdf", "svg"))
     with results_folder(out, inputs) as folder:  # first, so that a bad --out costs no wait
         result = analyse(trials, task=task, **options, n_jobs=n_jobs, rng=seed)
-        write_analysis(result, folder, synthetic)
+        write_analysis(result, folder, outputs, synthetic)
         if synthetic:
             write_csv(trials, folder / "trials.csv")
         write_run(folder / "run.json", {**record, **options, "seed": seed}, inputs)

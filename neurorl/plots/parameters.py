@@ -56,9 +56,12 @@ def plot_parameters(
         if len(known) and known.min() > 0 and known.max() > 8 * known.min():
             panel.set_yscale("log")
             panel.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
-        limits = panel.get_ylim()  # the estimates set the scale, not the widest interval
+        low, high = values - errors, values + errors
+        if panel.get_yscale() == "log":  # where the same error is a factor
+            factor = np.exp(np.minimum(errors / values, 10))
+            low, high = values / factor, values * factor
         for k, color in zip(range(len(tables)), COLORS, strict=False):
-            panel.vlines(x[k], values[k] - errors[k], values[k] + errors[k], color, linewidth=0.8)
-        panel.set(title=literal(name), xlim=(-0.5, len(tables) - 0.5), ylim=limits)
+            panel.vlines(x[k], low[k], high[k], color, linewidth=0.8)
+        panel.set(title=literal(name), xlim=(-0.5, len(tables) - 0.5))
         panel.set_xticks(range(len(tables)), map(literal, tables))
     return ax

@@ -29,12 +29,14 @@ RC: dict[Any, Any] = {
     "lines.linewidth": 1.4,
     "pdf.fonttype": 42,
     "savefig.dpi": 150,
+    "svg.fonttype": "none",
 }
 
 
 def styled() -> Any:
-    """A context, or a decorator, that applies the style without touching the user's own."""
-    return mpl.rc_context(RC)
+    """A context that applies our style wherever the user has left matplotlib's default."""
+    usual = mpl.rcParamsDefault
+    return mpl.rc_context({k: x for k, x in RC.items() if mpl.rcParams[k] == usual[k]})
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (5.0, 3.2)) -> Axes:

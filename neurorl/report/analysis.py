@@ -1,12 +1,15 @@
 """The tables and the report of `neurorl fit`."""
 
+import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from neurorl._checks import Label
 from neurorl.analysis.analyse import Analysis
 from neurorl.analysis.comparison import for_reading
 from neurorl.fitting.fit import Fit, model_name
@@ -15,6 +18,7 @@ from neurorl.fitting.safeguards import HABITS
 from neurorl.io.spreadsheet import write_csv
 from neurorl.plots.behaviour import plot_learning, plot_stays
 from neurorl.plots.comparison import height_for
+from neurorl.plots.conclusions import plot_expectation, plot_leads
 from neurorl.plots.parameters import plot_parameters
 from neurorl.plots.style import literal, styled
 from neurorl.plots.traces import plot_calibration, plot_trace
@@ -25,7 +29,14 @@ _MOST_STEPS = 5_000_000  # beyond this, steps.csv holds the leading models alone
 _STEPS_SIMULATED = 300_000
 
 
-def write_analysis(result: Analysis, folder: Path, synthetic: str = "") -> None:
+class Outputs(NamedTuple):
+    """What is written only on request."""
+
+    steps: bool = False
+    figures: str | None = None  # the format in which each figure is also saved
+
+
+def write_analysis(result: Analysis, folder: Path, outputs: Outputs, synthetic: str = "") -> None:
     """`synthetic` says how the data were made, if they were."""
     tables = {"conclusions": result.conclusions.map(_as_cell)}
     tables |= {"parameters": result.parameters, "scores": result.scores}
@@ -36,11 +47,22 @@ def write_analysis(result: Analysis, folder: Path, synthetic: str = "") -> None:
         tables["covariates"] = pd.concat(weights, names=["model"]).reset_index("model")
     for name, table in (tables | result.comparison.tables()).items():
         write_csv(table, folder / f"{name}.csv")
-    write_csv(_steps(result), folder / "steps.csv")
+    if outputs.steps:
+        write_csv(_steps(result), folder / "steps.csv")
     data, findings = result.study.data, result.findings()
+
+    def saved(figure: Figure, name: str) -> Figure:
+        if outputs.figures:
+            stem = re.sub(r"[^\w-]+", "_", name)[:80]
+            figure.savefig(folder / f"figure_{next(numbers):02}_{stem}.{outputs.figures}")
+        return figure
+
+    numbers = itertools.count(1)
     with styled():
         page = render(
             "analysis.html",
+            saved=saved,
+            shown={str(x): _conclusion(result, x) for x in result.comparison.answers},
             result=result,
             synthetic=synthetic,
             findings=findings,
@@ -86,6 +108,15 @@ def _answers(result: Analysis) -> pd.DataFrame:
         .fillna({"rpe": ""})
         .rename(columns=headings)
     )
+
+
+def _conclusion(result: Analysis, target: Label) -> Figure:
+    leads, is_signal = result.leads(target), target in result.study.signals
+    figure = Figure((_WIDTH if is_signal else _WIDTH / 2, max(2.4, height_for(leads.shape[1]))))
+    if is_signal:
+        plot_expectation(result.responses(str(target)), ax=figure.add_subplot(1, 2, 1))
+    plot_leads(leads, ax=figure.add_subplot(1, 2, 2) if is_signal else figure.add_subplot())
+    return figure
 
 
 def _target(result: Analysis, target: str) -> dict[str, Any]:

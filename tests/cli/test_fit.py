@@ -9,7 +9,7 @@ import pytest
 
 import neurorl as nrl
 
-FILES = {"parameters", "steps", "scores", "summary", "pairs"}
+FILES = {"conclusions", "parameters", "scores", "summary", "pairs"}
 NAME = "<b>$x_$"
 
 
@@ -22,14 +22,17 @@ def trials():
 
 
 def test_the_demo_names_the_true_learner(command, tmp_path):
-    code, out, _ = command("demo", "--out", tmp_path, "--jobs", 1)
+    code, out, _ = command("demo", "--out", tmp_path, "--jobs", 1, "--figures", "svg")
     assert code == 0
     conclusions = pd.read_csv(tmp_path / "conclusions.csv", index_col="target")
     assert conclusions["learns"].eq("yes").all() and conclusions["best"]["da_cue"] == "sarsa"
     assert conclusions["rpe"]["da_outcome"] == "yes" and "Note:" not in out
     assert {path.stem for path in tmp_path.glob("*.csv")} >= FILES
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "synthetic" in page
+    assert "synthetic" in page and not (tmp_path / "steps.csv").exists()
+    assert ">Expected value</text>" in (tmp_path / "figure_01_da_cue.svg").read_text(
+        encoding="utf-8"
+    )
     assert page.index("best rule is sarsa") < page.index("<img")
     assert page.count("src=") == page.count('src="data:image/png') > 5
 
@@ -39,7 +42,7 @@ def test_fit_writes_what_the_library_computes_and_keeps_text_as_text(command, tm
     trials["subject"] = "=$m_" + trials["subject"].astype(str) + "$<i>"
     trials.rename(columns={"choice": "Response"}).to_csv(path, index=False)
     options = ["--column", "choice=Response", "--signal", f"{NAME}=outcome", "--learner", "sarsa"]
-    assert command("fit", path, *options, "--out", out)[0] == 0
+    assert command("fit", path, *options, "--steps", "--out", out)[0] == 0
     expected = nrl.cross_validate(trials, "sarsa", signals={NAME: "outcome"})
     pd.testing.assert_frame_equal(
         nrl.read_scores(out / "scores.csv").reset_index(drop=True), expected, check_like=True

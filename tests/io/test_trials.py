@@ -107,7 +107,7 @@ def test_the_command_selects_derives_and_says_what_it_understood(command):
     options = ["--column", "reward=gain + loss", "--column", "trial=", "--learner", "sarsa"]
     assert "--where" in command("fit", "t.csv", *options, "--out", "out")[2]
     where = ["--where", "phase != 'practice'", "--jobs", 1]
-    code, out, _ = command("fit", "t.csv", *options, *where, "--out", "out")
+    code, out, _ = command("fit", "t.csv", *options, *where, "--steps", "--out", "out")
     said = out.partition("\n\n")[0].splitlines()
     assert (code, said[0]) == (0, "Read 1 subject, 1 session and 52 trials, in 1 file.")
     assert "reward = gain + loss" in said[1]

@@ -1,5 +1,6 @@
 """The verdict on synthetic studies that were made without neurorl."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,6 +94,26 @@ def test_losing_to_fixed_preferences_is_no_evidence_against_learning():
     study = made("other_trained_perception")
     result = nrl.analyse(study.trials)
     assert result.conclusions["learns"][0] == "undecided" and "fixed preferences" in result.verdict
+
+
+def test_the_methods_and_the_plots_tables_follow_what_was_run():
+    trials = made("rpe_5_animals").trials
+    result = nrl.analyse(trials, "sarsa", **OUTCOME, **QUICK, scale="none", fixed={"forget": 0})
+    text = result.methods()
+    assert "5 animals" in text and "forget = 0" in text and "weak priors" in text
+    assert "scaled by" not in text and "q_learning" not in text and "MIT Press" in text
+    scores = result.scores.query("target == 'choices'").pivot(index="subject", columns="model")
+    expected = scores["score"]["sarsa"] - scores["score"]["win_stay"]
+    assert_allclose(result.leads("choices")["sarsa"], expected)
+    for _, rows in result.responses("da").groupby("outcome"):
+        assert np.polyfit(rows["expectation"], rows["response"], 1)[0] < -0.5
+
+
+def test_a_users_style_is_obeyed():
+    with plt.rc_context({"font.size": 14}):
+        ax = nrl.plots.plot_leads(pd.DataFrame({"sarsa": [0.1, 0.2]}))
+        assert ax.xaxis.label.get_size() == 14 and not ax.spines["top"].get_visible()
+    plt.close("all")
 
 
 def test_odd_and_brief_animals_are_named_and_change_nothing():

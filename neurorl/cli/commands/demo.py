@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
+from neurorl.cli.outputs import Figures, Steps
 from neurorl.cli.workers import Jobs, workers
 
 
@@ -11,6 +12,8 @@ def demo(
         "results/demo"
     ),
     seed: Annotated[int, Option(metavar="N", min=0, help="For the synthetic data.")] = 0,
+    steps: Steps = False,
+    figures: Figures = None,
     jobs: Jobs = -1,
 ) -> None:
     """Run the whole analysis on synthetic animals whose learning rule is known."""
@@ -19,6 +22,7 @@ def demo(
     import neurorl as nrl
     from neurorl.cli.analysing import analyse_and_write
     from neurorl.io.trials import sizes_of
+    from neurorl.report.analysis import Outputs
 
     rng = np.random.default_rng(seed)
     task = nrl.task("bandit", block=25)
@@ -33,4 +37,5 @@ def demo(
     print(made := f"Simulated {sizes_of(trials)}.", end="\n\n", flush=True)
     with workers(jobs, None) as n_jobs:
         record = {"command": "demo", "task": task.name, "params": params, "understood": [made]}
-        analyse_and_write(trials, task, options, seed, n_jobs, out, record, [], synthetic)
+        outputs = Outputs(steps, figures)
+        analyse_and_write(trials, task, options, seed, n_jobs, out, record, [], outputs, synthetic)

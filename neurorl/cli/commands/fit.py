@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from neurorl.cli.outputs import Figures, Steps
 from neurorl.cli.pairs import Names, pairs_of
 from neurorl.cli.reading import Column, Where, columns_of, condition_of
 from neurorl.cli.workers import Jobs, Scheduler, workers
@@ -89,6 +90,8 @@ def fit(
         str | None, Option(metavar="WHAT", help="subject or session, if no column says.")
     ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="For the starts and the bootstrap.")] = 0,
+    steps: Steps = False,
+    figures: Figures = None,
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
 ) -> None:
@@ -101,6 +104,7 @@ def fit(
     from neurorl.fitting.study import READOUTS
     from neurorl.io.trials import find_files, load_trials
     from neurorl.io.understood import understood
+    from neurorl.report.analysis import Outputs
 
     sizes = {name: n for name, n in {"n_arms": arms, "n_states": states}.items() if n is not None}
     if sizes and task != "bandit":
@@ -154,7 +158,8 @@ def fit(
             options |= {"readout": readout or ["mixture"], "draws": draws}
             sample_and_write(trials, world, options, seed, n_jobs, out, record, paths)
         else:
-            analyse_and_write(trials, world, options, seed, n_jobs, out, record, paths)
+            outputs = Outputs(steps, figures)
+            analyse_and_write(trials, world, options, seed, n_jobs, out, record, paths, outputs)
 
 
 def _kind(column: str, text: str) -> list[str]:
