@@ -114,6 +114,7 @@ class Stimulated(nrl.Learner):
         return prediction, rpe
 
 
+@pytest.mark.filterwarnings("ignore:Column .trial. falls")
 def test_a_rule_reads_its_inputs_on_the_right_rows():
     trials = pd.DataFrame({"trial": [3, 1, 2, 4], "choice": [0, 0, None, 0], "reward": 1.0})
     trials = trials.assign(laser=[1, 0, None, 0], puff=[0, 0, 1, 2])
