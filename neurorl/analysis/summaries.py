@@ -45,6 +45,7 @@ def responses_by_expectation(fit: Fit, signal: str) -> pd.DataFrame:
         parts.append(pd.DataFrame({"subject": fit.study.animal_of(subject.label), **columns}))
     table = pd.concat(parts, ignore_index=True)
     paid = table["paid"]
+    outcome: np.ndarray | pd.Series | str
     if paid.nunique() > 3:
         outcome = np.where(paid > paid.mean(), "larger reward", "smaller reward")
     else:
