@@ -1,49 +1,81 @@
-"""Jordan et al. 2020, on their eight discrete tasks.
+"""Jordan et al. 2020: 11 complete algorithms on 15 tasks, beside the published results.
 
 Claim: once each run must draw its own hyperparameters, the algorithms that adapt their learning
-rate (Parl2) rank above those that do not.
+rate (Parl2) rank above those that do not. Yet Q-Parl2 is near the bottom on pinball.
 
-Departures: no continuous tasks, NAC-TD or PPO; 100 runs, not 10,000; greedy ties are broken at
-random; and a time limit cuts an episode short without making its last state worth 0.
+Departures: far fewer runs than their 10,000, and those in docs/continuous-control.md.
+
+`make jordan` remakes our scores. `PUBLISHED` quotes the aggregate percentiles that the authors
+report (github.com/ScottJordan/EvaluationOfRLAlgs).
 """
 
 import tomllib
 from pathlib import Path
 
-from _common import PATTERN, panels, publish
+import numpy as np
+import pandas as pd
+from _common import panels, publish
 
 import neurorl as nrl
-from neurorl.plots.comparison import plot_intervals
+from neurorl.plots.style import BLUE, ORANGE
 
-EXPERIMENT, N_RUNS = Path(__file__).parents[1] / "tasks" / "jordan2020.toml", 100
+FOLDER = Path(__file__).parent
+TASKS = list(tomllib.loads((FOLDER.parent / "tasks" / "jordan2020.toml").read_text())["tasks"])
+PUBLISHED = {
+    "Sarsa-Parl2": 0.4623,
+    "Q-Parl2": 0.4523,
+    "AC-Parl2": 0.1578,
+    "Sarsa-s": 0.0930,
+    "AC-s": 0.0851,
+    "Sarsa": 0.0831,
+    "AC": 0.0785,
+    "Q-s": 0.0689,
+    "Q": 0.0640,
+    "NAC-TD": 0.0516,
+    "PPO": 0.0508,
+}
 
 
 def measure():
-    scores = nrl.run_experiment(tomllib.loads(EXPERIMENT.read_text()) | {"runs": N_RUNS}).scores
-    ranks = scores.groupby("task")["score"].rank(pct=True)
-    by_task = ranks.groupby([scores["algorithm"], scores["task"]], sort=False).mean()
-    ranking = nrl.evaluation.performance_percentiles(scores, interval="pbp_t")
-    return ranking.sort_values("estimate", ascending=False), by_task.unstack(sort=False)
+    runs = pd.read_csv(FOLDER / "jordan2020_scores.csv")
+    scores = runs.melt(["task", "run"], var_name="algorithm", value_name="score")
+    ranking = nrl.evaluation.performance_percentiles(scores, interval="pbp_t").set_index("name")
+    cells = runs.drop(columns="run").groupby("task")
+    in_order = {"index": TASKS, "columns": list(PUBLISHED)}
+    return {
+        "ranking": ranking.loc[list(PUBLISHED)].assign(published=PUBLISHED),
+        "ranks": cells.mean().rank(axis=1, ascending=False).reindex(**in_order),
+        "runs": cells.size(),
+    }
 
 
 def draw(found):
-    ranking, by_task = found
-    titles = ["Performance percentiles", "Mean rank among a task's runs (%)"]
-    figure, (overall, tasks) = panels(titles, height=3.1, width_ratios=[2, 3])
-    plot_intervals(ranking, ax=overall)
-    table = 100 * by_task.loc[ranking["name"]]
-    tasks.imshow(table, cmap="Blues", vmin=0, vmax=140, aspect="auto")
-    for row, cells in enumerate(table.to_numpy()):
-        for column, x in enumerate(cells):
-            tasks.text(column, row, f"{x:.0f}", ha="center", va="center", fontsize=8)
-    labels = [name.replace("gridworld", "grid").replace(", ", "\n") for name in table.columns]
-    tasks.set_xticks(range(len(labels)), labels, fontsize=7)
+    titles = ["Performance percentiles", "Rank of our mean return on each task"]
+    figure, (overall, tasks) = panels(titles, height=3.8, width_ratios=[2, 5])
+    ranking, rows = found["ranking"], np.arange(len(PUBLISHED))
+    overall.hlines(rows - 0.12, ranking["low"], ranking["high"], color=BLUE, alpha=0.25, lw=1)
+    overall.plot(ranking["estimate"], rows - 0.12, "o", c=BLUE, ms=4, label="ours")
+    overall.plot(ranking["published"], rows + 0.18, "D", c=ORANGE, ms=3.5, label="published")
+    overall.set_yticks(rows, ranking.index)
+    overall.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, None), xlabel="Aggregate percentile")
+    overall.legend(loc="lower right", fontsize=7, frameon=True, framealpha=1, edgecolor="none")
+    ranks = found["ranks"].T.to_numpy()
+    tasks.imshow(-ranks, cmap="Blues", vmin=-11, vmax=6, aspect="auto")
+    for (row, column), rank in np.ndenumerate(ranks):
+        tasks.text(column, row, f"{rank:.0f}", ha="center", va="center", fontsize=8)
+    tasks.set_xticks(
+        range(len(TASKS)), TASKS, size=7, rotation=45, ha="right", rotation_mode="anchor"
+    )
     tasks.set_yticks([])
     return figure
 
 
 if __name__ == "__main__":
     found = measure()
-    print(found[0].round(3).to_string(index=False))
-    note = f"{N_RUNS} runs of each algorithm on each task. a: 95% PBP-t intervals, for all at once."
-    publish(__file__, draw, found, f"{PATTERN} {note}")
+    print(found["ranking"].round(3).to_string(), found["runs"], sep="\n")
+    sizes = f"{found['runs'].min()} to {found['runs'].max()}"
+    note = (
+        f"Simulated, {sizes} runs of each algorithm on each task; the paper has 10,000. a: 95% "
+        "PBP-t intervals, for all at once, which so few runs leave too wide to order anything."
+    )
+    publish(__file__, draw, found, note)
