@@ -114,14 +114,14 @@ def parallel_map(
 ) -> list[R]:
     """Apply `work` to batches of items through joblib, and give the results in the items' order.
 
-    A batch shares the cost of setting up; by default each worker gets eight. `on_result` is called
+    A batch shares the cost of setting up; by default each worker gets a few. `on_result` is called
     in this thread as soon as a batch is done. A terminal shows the progress of anything slow.
     """
     from joblib import Parallel, delayed
     from joblib.parallel import get_active_backend
     from tqdm import tqdm
 
-    size = batch_size or even_batches(len(items), n_jobs, per_worker=8)
+    size = batch_size or even_batches(len(items), n_jobs, per_worker=8 if len(items) > 64 else 2)
     # Bound, not passed: Dask would keep an argument on one worker, and lose it with that worker.
     calls = (
         delayed(partial(_numbered, work, first, items[first : first + size]))()

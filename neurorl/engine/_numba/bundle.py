@@ -66,6 +66,8 @@ class Bundle:
         """Swap arrays for others of the same type."""
         for name, field in fields.items():
             old = self._fields[name]
+            if field is old:
+                continue
             if field.dtype != old.dtype or field.ndim != old.ndim or not field.flags.c_contiguous:
                 raise TypeError(f"{name} must keep its type")
             self._fields[name] = field
