@@ -12,7 +12,7 @@ from neurorl import evaluation
 from neurorl._display import Displayable
 from neurorl.analysis.comparison import Comparison, compare
 from neurorl.experiments import chance, results
-from neurorl.experiments.experiment import Source, read_experiment
+from neurorl.experiments.experiment import Experiment, Source, read_experiment
 from neurorl.experiments.results import ExperimentTables
 from neurorl.experiments.stages import run_stages
 
@@ -130,7 +130,7 @@ class ExperimentResult(Displayable, ExperimentTables):
 
 
 def run_experiment(
-    experiment: Source,
+    experiment: Source | Experiment,
     *,
     n_jobs: int | None = None,
     progress: str | Path | None = None,
@@ -166,6 +166,6 @@ def run_experiment(
     3
     """
     folder = None if progress is None else Path(progress)
-    return ExperimentResult(
-        **vars(run_stages(read_experiment(experiment), n_jobs, folder, overwrite))
-    )
+    if not isinstance(experiment, Experiment):
+        experiment = read_experiment(experiment)
+    return ExperimentResult(**vars(run_stages(experiment, n_jobs, folder, overwrite)))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neurorl import evaluation
-from neurorl._checks import import_extra, require_known
+from neurorl._checks import counted, import_extra, listing, require_known
 from neurorl.engine.memory import Layout
 from neurorl.experiments.algorithm import Algorithm, Rule, grid, read_rule
 from neurorl.experiments.benchmark_task import BenchmarkTask, read_benchmark_task
@@ -41,6 +41,16 @@ class Experiment:
     @property
     def has_outside(self) -> bool:
         return any(isinstance(algorithm, Outside) for algorithm in self.algorithms)
+
+    def in_words(self) -> list[str]:
+        """What is about to be run."""
+        config = self.config
+        budget = f"{config.steps or config.episodes:,} {config.unit}"
+        return [
+            f"Read {counted(len(config.learners), 'learner')}: {listing(config.learners, 12)}.",
+            f"Read {counted(len(config.tasks), 'task')}: {listing(config.tasks, 12)}.",
+            f"By default a run has {budget}. It is scored on its {config.score}.",
+        ]
 
 
 def read_experiment(source: Source) -> Experiment:

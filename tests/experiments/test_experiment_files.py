@@ -105,7 +105,9 @@ def test_the_command_writes_tables_and_a_report_and_keeps_experiments_apart(tmp_
     path, out = tmp_path / "mine.toml", tmp_path / "out"
     text = FILE.replace("alpha = 0.3", RANGE) + GRID + "[sensitivity]\nlevels = 3\nruns = 2\n"
     path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert command("simulate", path, "--out", out)[0] == 0
+    code, printed, _ = command("simulate", path, "--out", out)
+    assert code == 0 and printed.startswith("Read 2 learners: ")
+    assert json.loads((out / "run.json").read_text())["options"]["understood"][0] in printed
     scores = nrl.read_scores(out / "scores.csv")
     assert set(scores["algorithm"]) == {"sarsa", "=$Q$ <b>"}
     assert "'=$Q$" in (out / "scores.csv").read_text()

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ def simulate(
 ) -> None:
     """Run learners on tasks over many seeds, and compare them."""
     from neurorl.analysis.experiment import run_experiment
+    from neurorl.experiments.experiment import read_experiment
     from neurorl.io.output import results_folder
     from neurorl.io.provenance import write_run
     from neurorl.report.experiment import write_experiment
@@ -26,15 +28,16 @@ def simulate(
     if out.is_file():
         raise ValueError(f"{out} is a file. Give --out a folder.")
     as_read = experiment.read_bytes()
+    plan = read_experiment(experiment)
+    with suppress(BrokenPipeError):  # a reader that has stopped must not stop the runs
+        print(*plan.in_words(), sep="\n", end="\n\n", flush=True)
     with workers(jobs, scheduler) as n_jobs:
-        result = run_experiment(
-            experiment, n_jobs=n_jobs, progress=out / "progress", overwrite=overwrite
-        )
+        result = run_experiment(plan, n_jobs=n_jobs, progress=out / "progress", overwrite=overwrite)
     # The file may have been edited during a long run, and then its digest would mislead.
     inputs = [experiment] if experiment.is_file() and experiment.read_bytes() == as_read else []
     with results_folder(out, inputs) as folder:
         write_experiment(result, folder, title=experiment.stem)
-        options = {"command": "simulate", **result.experiment.config.model_dump()}
+        options = {"command": "simulate", **plan.config.model_dump(), "understood": plan.in_words()}
         write_run(folder / "run.json", options, inputs)
     # Last, since whatever reads the output may have stopped, as `head` does.
     print(f"{result}\n\nThe report is {out / 'report.html'}, beside the tables.")
