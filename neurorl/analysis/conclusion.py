@@ -18,7 +18,7 @@ _RIVALS = {
     "habits": "habits blind to reward",
     "win_stay": "win-stay/lose-shift",
     "reward": "reward alone",
-    "no_learning": "reward, cue and their confounds",
+    "no_learning": "the regression without learning",
     "baseline": "drift alone",
 }
 
@@ -95,7 +95,12 @@ class Conclusion:
             sentences.append(f"This is shown in {who}, and not for the population.")
         for why in dict.fromkeys(self.left_out.values()):
             names = [name for name, reason in self.left_out.items() if reason == why]
-            sentences.append(f"Subject {listing(names)} is left out of these tests: {why}.")
+            if len(names) == 1:
+                sentences.append(f"Subject {names[0]} is left out of these tests: it {why}.")
+            else:
+                sentences.append(
+                    f"Subjects {listing(names)} are left out of these tests: each {why}."
+                )
         return " ".join(filter(None, sentences))
 
     def _support(self, answer: Answer, digits: int = 2) -> str:

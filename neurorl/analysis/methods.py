@@ -39,7 +39,7 @@ def methods_of(study: Study, fits: Mapping[str, Fit], answers: Mapping[Label, Co
     for target, conclusion in answers.items():
         sentences += [f"For {target}: {conclusion.assumption}"] if conclusion.assumption else []
         sentences += [
-            f"Subject {name} was left out of the tests of {target}, since {why}."
+            f"Subject {name} was left out of the tests of {target}, since it {why}."
             for name, why in conclusion.left_out.items()
         ]
     text = " ".join(sentences)

@@ -17,8 +17,9 @@ LEVEL = 0.05  # one-sided, for a learner against its rivals, before the choice a
 _DROPPED = 0.005  # one-sided, for each model that is dropped from the best
 _NEGLIGIBLE = 0.005  # of log-likelihood per observation
 _BEHAVIOUR_COST = 6
+_PARAMETER_COST = 0.5  # in held-out log-likelihood per animal, of one parameter that is fitted
 _NOISE = 0.4  # the most that the SD of a small lead times √n can be
-BRIEF, ODD = "it has far fewer observations than the rest", "it is far from all the others"
+BRIEF, ODD = "has far fewer observations than the rest", "is far from the rest"
 
 
 def can_conclude(scores: pd.DataFrame) -> bool:
@@ -59,6 +60,15 @@ class Standings:
         leads = np.stack([self._gains[a] - self._gains[b] for b in others], axis=2)
         return [own[has] for own, has in zip(leads, self._has_fold, strict=True)]
 
+    def beats(self, a: str, others: list[str]) -> Claim:
+        """Whether a leads by more than a parameter costs.
+
+        A spare parameter, or a luckier prior, gives a smaller lead whatever the true model is.
+        Over many brief subjects that would be significant.
+        """
+        leads = zip(self.leads(a, others), self.n, strict=True)
+        return judge([x - _PARAMETER_COST / np.sqrt(n) / len(x) for x, n in leads], _DROPPED)
+
     def lead(self, a: str, b: str, claim: Claim) -> Answer:
         """With a's mean gain over b, per observation."""
         leads = [x[:, 0] for x in self.leads(a, [b])]
@@ -72,12 +82,7 @@ class Standings:
     def unbeaten(self, models: list[str]) -> list[str]:
         """The highest scoring of some models, and those that cannot be told apart from it."""
         first, *rest = sorted(models, key=lambda model: -round(self._gains[model].sum(), 5))
-        beaten = [
-            x
-            for x in rest
-            if not self.same(first, x) and judge(self.leads(first, [x]), _DROPPED).holds
-        ]
-        return [first, *(x for x in rest if x not in beaten)]
+        return [first, *(x for x in rest if not self.beats(first, [x]).holds)]
 
     def share_of_ceiling(self) -> float:
         if CEILING not in self._gains:
@@ -162,12 +167,12 @@ def with_best(conclusion: Conclusion, standings: Standings) -> Conclusion:
             f"only {best[0]} was tried" if len(best) == 1 else f"{listing(best)} predict alike here"
         )
         return replace(conclusion, best=best, alike=alike, rule=Answer(reason=reason))
-    claim = judge(standings.leads(first, distinct), _DROPPED)
+    claim = standings.beats(first, distinct)
     rule = replace(standings.lead(first, distinct[0], claim), against=learner_of[distinct[0]])
     if tied and not alike:
         rule = replace(
             rule,
-            reason=f"{listing(best)} cannot be told apart; more animals or events might do it",
+            reason=f"{listing(best)} cannot be told apart; more events in each animal might do it",
         )
     else:
         rule = replace(rule, answer=YES)

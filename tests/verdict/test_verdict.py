@@ -230,3 +230,11 @@ def test_pavlovian_from_the_command_line(command, tmp_path):
         "fit", tmp_path / "days.csv", "--task-option", "tik=1", "--out", tmp_path
     )
     assert code == 1 and "tik" in errors
+
+
+def test_priors_do_not_name_the_rule_of_many_brief_subjects():
+    """With 25 trials each, a rule whose priors fit better leads by a little in most subjects."""
+    for seed in range(4):
+        study = made("choices_100_brief_subjects", seed)
+        row = nrl.analyse(study.trials).conclusions.iloc[0]
+        assert row["learns"] == "yes" and "q_learning" in row["best"]
