@@ -15,6 +15,7 @@ from neurorl.experiments import chance, results
 from neurorl.experiments.experiment import Experiment, Source, read_experiment
 from neurorl.experiments.results import ExperimentTables
 from neurorl.experiments.stages import run_stages
+from neurorl.experiments.store import stored_defaults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -167,5 +168,5 @@ def run_experiment(
     """
     folder = None if progress is None else Path(progress)
     if not isinstance(experiment, Experiment):
-        experiment = read_experiment(experiment)
+        experiment = read_experiment(experiment, stored_defaults(folder, overwrite))
     return ExperimentResult(**vars(run_stages(experiment, n_jobs, folder, overwrite)))

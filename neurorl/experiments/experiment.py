@@ -21,6 +21,7 @@ from neurorl.experiments.seeds import derive
 from neurorl.tasks.gym import Unplayable
 
 Source = str | Path | Mapping[str, Any]
+Defaults = Mapping[str, Mapping[str, Any]]  # for each built-in task or learner, by name
 _ONLY_AT_THE_TOP = {"runs", "score", "points", "title", "environment_seed", "time_limit"}
 
 
@@ -53,8 +54,8 @@ class Experiment:
         ]
 
 
-def read_experiment(source: Source) -> Experiment:
-    """From a TOML file, or a dict of the same shape."""
+def read_experiment(source: Source, defaults: Defaults | None = None) -> Experiment:
+    """From a TOML file, or a dict of the same shape. `defaults` fill in keys that it lacks."""
     name, text, folder = "", "", Path()
     if not isinstance(source, Mapping):
         name, folder = str(source), Path(source).parent
@@ -64,18 +65,20 @@ def read_experiment(source: Source) -> Experiment:
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise ValueError(f"{name} is not valid TOML in UTF-8: {error}") from None
     try:
-        return _assemble(dict(source), folder)
+        return _assemble(dict(source), folder, defaults or {})
     except ConfigError as error:
         raise error.located(name, text) from None
 
 
-def _assemble(given: dict[str, Any], folder: Path) -> Experiment:
+def _assemble(given: dict[str, Any], folder: Path, defaults: Defaults) -> Experiment:
     for kind in ("tasks", "learners"):
         if isinstance(names := given.get(kind), list) and all(isinstance(x, str) for x in names):
             given[kind] = {name: {} for name in names}
     config = validated(ExperimentConfig, given)
     for kind, tables in ("tasks", config.tasks), ("learners", config.learners):
         for name, table in tables.items():
+            if isinstance(source := table.get(kind.removesuffix("s"), name), str):
+                tables[name] = {**defaults.get(source, {}), **table}
             if not name.strip():
                 raise ConfigError("A name cannot be empty.", kind, name)
             for key in sorted(table.keys() & _ONLY_AT_THE_TOP):

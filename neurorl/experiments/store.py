@@ -2,7 +2,8 @@
 
 A folder has a `KEY.npz` with the arrays of each batch's `RunResult`, and `experiment.json`.
 In format 2 that holds the `salt` of the keys, and the digests of `identity.py`: `release`,
-`settings` and `parts`. Format 1 held `parts` alone, and their digest was the salt.
+`settings` and `parts`. It also holds the `defaults` that the folder began with, where they are no
+longer neurorl's. Format 1 held `parts` alone, and their digest was the salt.
 
 Digests of code mean nothing to another release. So after an upgrade the settings are compared, and
 one stored batch of each algorithm, task and stage is run again. If it gives the stored numbers, the
@@ -24,7 +25,7 @@ import numpy as np
 from neurorl._checks import listing
 from neurorl.engine.fingerprint import digest
 from neurorl.experiments import identity
-from neurorl.experiments.experiment import Experiment
+from neurorl.experiments.experiment import Defaults, Experiment
 from neurorl.experiments.seeds import derive
 from neurorl.experiments.training import RunResult
 
@@ -39,8 +40,20 @@ _FORMAT_1 = dict.fromkeys(
     "sensitivity": "levels runs",
     "adastop": "alpha batch",
 }
+_DEFAULTS_IN_FORMAT_1 = {"gym": {"bins": 10, "masks": False}, "flat_q": {"centring": 0}}
 _BATCH = re.compile(r"[0-9a-f]{16}\.npz")
 _PART = re.compile(r"([0-9a-f]{16}|experiment)\.\d+\.part")
+
+
+def stored_defaults(folder: Path | None, overwrite: bool) -> Defaults:
+    """The defaults that a folder's runs were made with, where they have changed since."""
+    if folder is None or overwrite:
+        return {}
+    try:
+        stored = json.loads((folder / "experiment.json").read_bytes())
+        return _DEFAULTS_IN_FORMAT_1 if stored["format"] == 1 else dict(stored["defaults"])
+    except (OSError, ValueError, LookupError, TypeError):  # absent, or for `Store` to refuse
+        return {}
 
 
 class Store:
@@ -62,6 +75,7 @@ class Store:
             "salt": derive(json.dumps(parts, sort_keys=True)),
             "settings": identity.settings(experiment),
             "parts": parts,
+            "defaults": stored_defaults(folder, overwrite),
         }
         if overwrite:
             for path in folder.iterdir():

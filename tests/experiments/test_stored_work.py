@@ -59,6 +59,20 @@ def test_format_1_resumes_with_its_runs(stored, caplog, monkeypatch):
     assert_frame_equal(nrl.run_experiment(spec, progress=folder).scores, scores)
 
 
+@pytest.mark.parametrize("name", ["binned", "uncentred"])
+def test_format_1_keeps_the_defaults_that_it_began_with(name, tmp_path, caplog):
+    old = shutil.copytree(STORED / name, tmp_path / name)
+    scores = pd.read_csv(old / "scores.csv")
+    for _ in ("converts the folder", "opens what was converted"):
+        caplog.clear()
+        with caplog.at_level(logging.INFO, "neurorl"):
+            result = nrl.run_experiment(old / "experiment.toml", progress=old / "progress")
+        assert_frame_equal(result.scores, scores)
+        assert "Reused 13 runs" in caplog.text  # the learner's 3, and 10 of random choice
+    anew = nrl.run_experiment(old / "experiment.toml", progress=old / "progress", overwrite=True)
+    assert not anew.scores["score"].equals(result.scores["score"])
+
+
 @pytest.mark.parametrize("edit", EDITS)
 def test_format_1_refuses_an_edited_experiment_and_stays_as_it_was(stored, edit):
     spec, folder = stored

@@ -21,6 +21,7 @@ def simulate(
     """Run learners on tasks over many seeds, and compare them."""
     from neurorl.analysis.experiment import run_experiment
     from neurorl.experiments.experiment import read_experiment
+    from neurorl.experiments.store import stored_defaults
     from neurorl.io.output import results_folder
     from neurorl.io.provenance import write_run
     from neurorl.report.experiment import write_experiment
@@ -28,7 +29,7 @@ def simulate(
     if out.is_file():
         raise ValueError(f"{out} is a file. Give --out a folder.")
     as_read = experiment.read_bytes()
-    plan = read_experiment(experiment)
+    plan = read_experiment(experiment, stored_defaults(out / "progress", overwrite))
     with suppress(BrokenPipeError):  # a reader that has stopped must not stop the runs
         print(*plan.in_words(), sep="\n", end="\n\n", flush=True)
     with workers(jobs, scheduler) as n_jobs:
