@@ -107,7 +107,7 @@ def test_the_command_writes_tables_and_a_report_and_keeps_experiments_apart(tmp_
     path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     code, printed, _ = command("simulate", path, "--out", out)
     assert code == 0 and printed.startswith("Read 2 learners: ")
-    assert json.loads((out / "run.json").read_text())["options"]["understood"][0] in printed
+    assert json.loads((out / "run.json").read_text())["understood"][0] in printed
     scores = nrl.read_scores(out / "scores.csv")
     assert set(scores["algorithm"]) == {"sarsa", "=$Q$ <b>"}
     assert "'=$Q$" in (out / "scores.csv").read_text()

@@ -23,13 +23,12 @@ def made(name, seed=0):
     return (STUDIES | OTHERS)[name](np.random.default_rng(seed))
 
 
+@pytest.mark.filterwarnings("ignore:There is too little")
 def test_one_seed_of_every_study_meets_the_error_rates():
     rows = []
     for name in STUDIES | OTHERS:
         study = made(name)
-        with np.testing.suppress_warnings() as quiet:
-            quiet.filter(UserWarning, "There is too little")
-            conclusions = nrl.analyse(study.trials, **QUICK, **study.options).conclusions
+        conclusions = nrl.analyse(study.trials, **QUICK, **study.options).conclusions
         rows += [row | {"study": name} for row in judge(study, conclusions)]
     table = pd.DataFrame(rows)
     asked = table[table["question"].isin(["rpe", "learns"])]
