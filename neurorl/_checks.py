@@ -83,14 +83,12 @@ def source_of(table: pd.DataFrame | pd.Series) -> str:
 def rows_of(table: pd.DataFrame | pd.Series, which: ArrayLike) -> str:
     """Name some rows: by file and line where known, else by the table's index."""
     index = table.index[np.asarray(which)]
-    plural = ("s") if (len(index) > 1) else ""
+    plural = "s" if len(index) > 1 else ""
     if list(index.names) != SOURCE:
         return f"row{plural} {listing(index)}"
     files = index.get_level_values("file")
     lines = index.get_level_values("line")[files == files[0]]
-    elsewhere = (
-        (f", and {len(index) - len(lines)} in other files") if (len(lines) < len(index)) else ""
-    )
+    elsewhere = f", and {len(index) - len(lines)} in other files" if len(lines) < len(index) else ""
     return f"line{plural} {listing(lines)} of {files[0]}{elsewhere}"
 
 

@@ -14,7 +14,7 @@ from neurorl import tasks
 from neurorl._checks import Label, Seed, counted, require_known
 from neurorl._display import Displayable, as_html
 from neurorl.analysis.comparison import Comparison, compare
-from neurorl.analysis.conclusion import YES, Conclusion, as_table
+from neurorl.analysis.conclusion import YES, Conclusion
 from neurorl.analysis.methods import methods_of
 from neurorl.analysis.questions import conclude_signals
 from neurorl.analysis.ranking import Standings, conclude_from_scores, with_best
@@ -71,7 +71,7 @@ class Analysis(Displayable):
 
     @property
     def conclusions(self) -> pd.DataFrame:
-        return as_table(self.comparison.answers.values())
+        return self.comparison.conclusions
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -173,7 +173,8 @@ class Analysis(Displayable):
 
     def _repr_html_(self) -> str:
         shown = ["target", "rpe", "learns", "best", "alpha", "scope"]
-        return as_html(self._display()[0], self.conclusions[shown], *self._display()[1])
+        text, tables = self._display()
+        return as_html(text, self.conclusions[shown], *tables)
 
 
 def _stack(tables: dict[str, pd.DataFrame], last: list[str]) -> pd.DataFrame:

@@ -193,7 +193,7 @@ def _overview(result: Comparison) -> pd.DataFrame:
     shown = ["iqm", "mean", "median", "optimality_gap"] if across else ["mean", "iqm"]
     cells: dict[Label, str] = {}
     for row in result.summary.to_dict("records"):
-        ends = (f" [{row['low']:.4g}, {row['high']:.4g}]") if (np.isfinite(row["low"])) else ""
+        ends = f" [{row['low']:.4g}, {row['high']:.4g}]" if np.isfinite(row["low"]) else ""
         cells[row.get(scores.keys.group), row["name"], row["statistic"]] = (
             f"{row['estimate']:.4g}{ends}"
         )

@@ -138,8 +138,8 @@ class Conclusion:
         if self.rpe is None:
             size = (
                 f"the best learner gains {learns.effect.estimate:.3f} in held-out log-likelihood "
-                f"per observation over its nearest rival, {self.in_words(learns.against)}"
-                f"{self._support(learns, 3)}"
+                "per observation over its nearest rival, "
+                f"{model_in_words(learns.against, self.target)}{self._support(learns, 3)}"
             )
         else:
             size = (
@@ -150,7 +150,7 @@ class Conclusion:
         return f"The {what} learning: {size}.{rate}"
 
     def _on_rule(self) -> str:
-        rule, names = self.rule, listing(map(self.in_words, self.best), 12)
+        rule, names = self.rule, listing((model_in_words(x, self.target) for x in self.best), 12)
         if self.learns.answer != YES or not self.best:
             if len(self.best) > 1:
                 return f"The best accounts are {names}."
@@ -184,10 +184,11 @@ class Conclusion:
                 return word
         return ""
 
-    def in_words(self, model: str) -> str:
-        if model == "state":
-            return "a fixed policy" if self.target == CHOICES else "a fixed mean for each state"
-        return _RIVALS.get(model, model)
+
+def model_in_words(model: str, target: Label) -> str:
+    if model == "state":
+        return "a fixed policy" if target == CHOICES else "a fixed mean for each state"
+    return _RIVALS.get(model, model)
 
 
 def as_table(conclusions: Iterable[Conclusion]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from numpy.polynomial.legendre import legvander
 from neurorl.data.order import changes
 from neurorl.data.subjects import Subject
 from neurorl.observations.confounds import confounds_at, indicators
-from neurorl.observations.drift import centred, span_of
+from neurorl.observations.drift import centred, fading_terms, span_of
 from neurorl.observations.segments import drift_of, segments_for
 
 _N_BLOCKS, _SHORTEST_BLOCK = 20, 10
@@ -106,7 +106,7 @@ class Regressions:
         n, confounds = len(self.session), self.confounds
         terms = np.vstack([np.ones(n), confounds.fading])
         if self.over_days:
-            terms = np.vstack([terms, legvander(centred(np.arange(n)), 2).T[1:]])
+            terms = np.vstack([terms, fading_terms(np.arange(n))])
         rows = self.signal.without_drift(terms * (confounds.reward - confounds.mean_reward))
         weights = np.linalg.lstsq(rows.T, self.signal.response)[0]
         if abs(weights[0]) * np.linalg.norm(rows[0]) < _CLEAR * self.signal.response.std():

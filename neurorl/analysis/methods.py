@@ -61,8 +61,10 @@ def _models(study: Study, fits: Mapping[str, Fit]) -> Iterator[str]:
         yield f"We fixed {listing(held, 30)}."
     for name, formula in (options.vary or {}).items():
         yield f"The parameter {name} varied with {formula}."
-    carries = data.task.carries_over if options.carry_over is None else options.carry_over
-    yield "Learning carried over sessions." if carries else "Learning restarted with each session."
+    if options.carry_over:
+        yield "Learning carried over sessions."
+    else:
+        yield "Learning restarted with each session."
     priors = [
         *(["weak priors"] if options.regularise else []),
         *([f"our own priors on {listing(options.priors, 30)}"] if options.priors else []),

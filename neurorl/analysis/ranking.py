@@ -8,7 +8,7 @@ import pandas as pd
 
 from neurorl._checks import Label, listing
 from neurorl.analysis.claims import POPULATION, Claim, brief, judge, odd, ratio
-from neurorl.analysis.conclusion import NO, UNDECIDED, YES, Answer, Conclusion
+from neurorl.analysis.conclusion import NO, UNDECIDED, YES, Answer, Conclusion, model_in_words
 from neurorl.evaluation.pairs import SAME_SCORE
 from neurorl.fitting.rivals.ceiling import CEILING
 from neurorl.observations.choices import CHOICES
@@ -121,7 +121,7 @@ def _learns(standings: Standings) -> Answer:
     answer = standings.lead(leader, standings.rivals[0], claim)
     if claim.holds:
         return replace(answer, answer=YES)
-    rival = Conclusion(standings.target, 0, answer).in_words(standings.rivals[0])
+    rival = model_in_words(standings.rivals[0], standings.target)
     if standings.target == CHOICES and {"state", "habits"} <= set(standings.rivals):
         beats_habits = (judge(standings.leads(x, ["habits"]), LEVEL / 2) for x in ("state", leader))
         if all(x.holds for x in beats_habits):

@@ -145,7 +145,7 @@ class Learner:
         settings = {key: self._checked(key, given) for key, given in settings.items()}
         self.policy = require_known("policy", policy or self.policy, POLICIES)
         changed = [f"{k}={v}" for k, v in settings.items() if v != self.all_settings()[k]]
-        changed += ([f"policy={policy}"]) if (self.policy != type(self).policy) else []
+        changed += [f"policy={policy}"] if self.policy != type(self).policy else []
         # A subclass is another model, so it does not inherit its parent's name.
         family = vars(type(self)).get("name") or type(self).__name__
         self.name = name or family + (f"({', '.join(changed)})" if changed else "")

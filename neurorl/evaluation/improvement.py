@@ -97,7 +97,7 @@ def _stratified_p(x: Ranked, y: Ranked, estimate: float) -> float:
         return np.nan
     tied = (np.unique_counts(np.r_[a, b]).counts for a, b in zip(x.cells, y.cells, strict=True))
     ties = np.array([(counts.astype(float) ** 3 - counts).sum() for counts in tied])
-    n, wins_by_pair = x.sizes + y.sizes, x.sizes * y.sizes
-    spread = np.sqrt(((n + 1 - ties / (n * (n - 1))) / (12 * wins_by_pair)).sum())
-    lead = abs(estimate - 0.5) * len(n) - 0.5 / wins_by_pair.min()
+    n, n_pairs = x.sizes + y.sizes, x.sizes * y.sizes
+    spread = np.sqrt(((n + 1 - ties / (n * (n - 1))) / (12 * n_pairs)).sum())
+    lead = abs(estimate - 0.5) * len(n) - 0.5 / n_pairs.min()
     return 2 * special.ndtr(-lead / spread) if lead > 0 else 1.0

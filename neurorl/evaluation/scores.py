@@ -72,7 +72,7 @@ class Scores:
         """What to call a task or target. One that the table never named has no title."""
         if isinstance(group, str):
             return group * (self.groups != [ONLY_GROUP])
-        return (f"{self.keys.group} {group}") if (len(self.groups) > 1) else ""
+        return f"{self.keys.group} {group}" if len(self.groups) > 1 else ""
 
     def split(self, column: str) -> dict[Label, dict[Label, np.ndarray]]:
         """A column's values by group, then by name."""
@@ -211,9 +211,7 @@ def _from_logs(runs: Scores, table: pd.DataFrame, starts: np.ndarray, curve_scor
         score += [log.mean_between(first, last) for name in logs for log in logs[name]]
     if cut := sorted((x for x in curves.values() if x.lost), key=lambda x: -x.lost):
         others = (
-            (f" Logs were cut less on {counted(len(cut) - 1, 'other task')}.")
-            if (len(cut) > 1)
-            else ""
+            f" Logs were cut less on {counted(len(cut) - 1, 'other task')}." if len(cut) > 1 else ""
         )
         notes.append(cut[0].why_lost + others)
     return Scores(

@@ -71,7 +71,7 @@ def _method(title: str, over: str, options: TestOptions, n_tests: int) -> str:
     how = (
         "not adjusted" if options.correction == "none" else f"{options.correction.title()}-adjusted"
     )
-    adjusted = (f", {how} for {n_tests} pairs") if (n_tests > 1) else ""
+    adjusted = f", {how} for {n_tests} pairs" if n_tests > 1 else ""
     return f"P-values are from {title} over {over}{adjusted}."
 
 
@@ -96,8 +96,8 @@ def _power(
         return f"With {counted(n, unit)}, {words}."
     needed = seeds_needed(options.effect_size, ENOUGH_POWER, **keywords)
     warning = (
-        (f"There are too few {unit}s to conclude anything about the undecided pairs. ")
-        if (open_)
+        f"There are too few {unit}s to conclude anything about the undecided pairs. "
+        if open_
         else ""
     )
     return f"{warning}With {counted(n, unit)}, {words}; {ENOUGH_POWER:.0%} takes {needed:,}."
@@ -194,8 +194,8 @@ def overall_verdict(
     sentences.append(_method(title, f"{_sizes(sizes, unit)} a {group}", options, n_tests))
     told = f"{pairs['better'].count():,} of {counted(int(pairs['p'].count()), 'pair')}"
     within = (
-        (f" (adjusted within each {group})")
-        if (options.correction != "none" and len(order) > 2)
+        f" (adjusted within each {group})"
+        if options.correction != "none" and len(order) > 2
         else ""
     )
     each = f"{group.title()} by {group}, {TESTS[options.test].title} tells apart {told}{within}."

@@ -18,6 +18,7 @@ from neurorl.engine import Learner, Task
 from neurorl.engine.fingerprint import Fingerprint, digest
 from neurorl.experiments.algorithm import Rule
 from neurorl.experiments.experiment import Experiment
+from neurorl.tasks.gym import wrappers_of
 from neurorl.tasks.stepped import Stepped
 
 _PACKAGE = Path(neurorl.__file__).parent
@@ -72,9 +73,7 @@ def parts(experiment: Experiment) -> dict[str, str]:
 
 def _environment_code(env: Any) -> list[object]:
     """The classes of a Gymnasium environment and its wrappers; of installed ones, their files."""
-    layers = [env]
-    while layers[-1] is not env.unwrapped:
-        layers.append(layers[-1].env)
+    layers = [*wrappers_of(env), env.unwrapped]
     env.close()
     code: list[object] = []
     for kind in dict.fromkeys(base for layer in layers for base in type(layer).__mro__):

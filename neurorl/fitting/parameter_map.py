@@ -33,6 +33,11 @@ A, B, C, MEAN, PRECISION, LINK = range(2, 8)  # those of a table of priors, afte
 STARTS_IN_BLOCK = 4  # every block of starts spreads over the range of every parameter
 
 
+def typical_reward(tape: Tape) -> float:
+    """The mean size of the rewards that are not 0; or 1 if there are none."""
+    return np.abs(tape.reward).sum() / max(np.count_nonzero(tape.reward), 1) or 1.0
+
+
 class ParameterMap:
     """The free parameters of a fit, in the order of its gradient.
 
@@ -69,7 +74,7 @@ class ParameterMap:
     def bounds(self, tape: Tape) -> np.ndarray:
         """Parameters x (LOW, HIGH, KNEE, DEFAULT), scaled so that the unit of reward is moot."""
         sizes, final = np.abs(tape.reward), tape.reward[tape.has(ENDS)]
-        typical = sizes.sum() / max(np.count_nonzero(sizes), 1) or 1.0
+        typical = typical_reward(tape)
         # Values must reach the largest reward, and preferences must resolve the usual one,
         unit = np.where(self._units > 0, sizes.max(initial=0) or 1, typical) ** self._units
         bounds = self._bounds * unit[:, None]

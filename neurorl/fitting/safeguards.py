@@ -13,7 +13,13 @@ from scipy import stats
 
 from neurorl.engine import Learner, Parameter
 from neurorl.engine.tape import ENDS, Tape
-from neurorl.fitting.parameter_map import STARTS_IN_BLOCK, Distribution, ParameterMap, to_cube
+from neurorl.fitting.parameter_map import (
+    STARTS_IN_BLOCK,
+    Distribution,
+    ParameterMap,
+    to_cube,
+    typical_reward,
+)
 
 HABITS = ("bias", "stickiness", "choice_kernel", "choice_kernel_rate", "epsilon")
 _RATES = {
@@ -37,8 +43,7 @@ def habits_of(learner: Learner, parameters: Mapping[str, Parameter]) -> list[str
 
 def reward_unit(tape: Tape) -> float:
     """The size of the differences in reward that choices have to resolve."""
-    sizes, final = np.abs(tape.reward), tape.reward[tape.has(ENDS)]
-    typical = sizes.sum() / max(np.count_nonzero(sizes), 1) or 1.0
+    typical, final = typical_reward(tape), tape.reward[tape.has(ENDS)]
     return float(min(typical, np.ptp(final) or typical))
 
 

@@ -28,6 +28,7 @@ from neurorl.fitting.safeguards import HABITS, habits_of, reward_unit, starts_un
 from neurorl.learners import LearnerLike, learner
 from neurorl.observations.behaviour import Behaviour, observe, terms_of
 from neurorl.observations.choices import CHOICES, Choices
+from neurorl.observations.drift import DRIFTS
 from neurorl.observations.measure import Measure
 from neurorl.observations.readouts import BASIC
 from neurorl.observations.signal import Signal
@@ -265,7 +266,7 @@ class Study:
 
 def _check_nuisance(options: FitOptions) -> Nuisance:
     return Nuisance(
-        require_known("drift", options.drift, ("auto", "session", "offset", "shared", "none")),
+        require_known("drift", options.drift, ("auto", *DRIFTS)),
         require_known("scale", options.scale, ("residual", "total", "none")),
         bool(options.previous_reward),
     )

@@ -117,7 +117,7 @@ def read_nwb_channels(
     """
     by_role: dict[str, pd.Series] = {}
     with opened(path) as nwb:
-        channels = _channels(nwb)
+        channels, invalid = _channels(nwb), invalid_times(nwb)
         roles = {k: require_known("series", name, channels) for k, name in named.items()}
         roles["signal"] = roles.get("signal") or _signal(channels, roles.get("control"))
         if with_control and (
@@ -131,10 +131,10 @@ def read_nwb_channels(
             values = np.asarray(series.get_data_in_units(), float)
             values = values[:, column] if values.ndim == 2 else values
             time = np.asarray(series.get_timestamps())
-            for start, stop in invalid_times(nwb):
+            for start, stop in invalid:
                 values[(time >= start) & (time <= stop)] = np.nan
             by_role[role] = pd.Series(values, time, float, roles[role])
-        if invalid := invalid_times(nwb):
+        if invalid:
             say(f"Left out: {counted(len(invalid), 'interval')} that the file marks as invalid.")
     return by_role
 
@@ -154,7 +154,8 @@ def read_nwb_spikes(path: str | Path) -> tuple[pd.DataFrame, dict[int, list[tupl
         require_memory(2 * BYTES_PER_CELL * len(ragged.target.data), len(ragged.target.data))
         counts = np.diff(ragged.data[:].astype(int), prepend=0)
         units = np.repeat(nwb.units.id[:], counts)
-        unobserved = {unit: invalid_times(nwb) for unit in nwb.units.id[:]}
+        invalid = invalid_times(nwb)
+        unobserved = {unit: list(invalid) for unit in nwb.units.id[:]}
         if "obs_intervals" in nwb.units.colnames:
             for unit, seen in zip(nwb.units.id[:], nwb.units["obs_intervals"][:], strict=True):
                 edges = np.concatenate([[-np.inf], np.ravel(seen), [np.inf]]).reshape(-1, 2)

@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 from scipy.signal import lfilter
 
 from neurorl.data.subjects import Subject
 from neurorl.engine.tape import FIRST, NEXT_STATE, RESTART, STATE, Tape
-from neurorl.observations.drift import centred, place_in_session, residuals_from, span_of
+from neurorl.observations.drift import fading_terms, place_in_session, residuals_from, span_of
 
 MOST_INDICATORS = 100  # rarer labels share the offset
 _RECENCY_RATES = (0.08, 0.2, 0.5)
@@ -53,7 +52,7 @@ def confounds_at(subject: Subject, column: str, steps: np.ndarray) -> Confounds:
     start_up = np.exp(-place / np.array(_START_UP)[:, None])
     if subject.nuisance.drift in ("offset", "none"):  # the user says that a session is steady
         start_up = start_up[:0]
-    fading = legvander(centred(place), 2).T[1:]
+    fading = fading_terms(place)
     eaten = place_in_session(observed.session, np.cumsum(observed.reward) - observed.reward)[at]
     sated = _beyond_a_line((reward * eaten)[None], reward) if swing.any() else fading[:0]
     cell = cell_codes(tape, steps)

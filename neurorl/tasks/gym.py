@@ -100,15 +100,15 @@ def _why_unplayable(env: Any, name: str, bins: Any, low: Any, high: Any) -> str:
     return ""
 
 
-def _layers(env: Any) -> list[Any]:
+def wrappers_of(env: Any) -> list[Any]:
     """The wrappers, outermost first."""
-    return [] if env is env.unwrapped else [env, *_layers(env.env)]
+    return [] if env is env.unwrapped else [env, *wrappers_of(env.env)]
 
 
 def _time_limit(env: Any, max_steps: int | None) -> int:
     """The shortest of those that apply. A spec names only the outermost, and may be absent."""
     time_limit = import_extra("gymnasium.wrappers", "gym").TimeLimit
-    limits = [x._max_episode_steps for x in _layers(env) if isinstance(x, time_limit)]
+    limits = [x._max_episode_steps for x in wrappers_of(env) if isinstance(x, time_limit)]
     return min(filter(None, [max_steps, *limits]), default=DEFAULT_LIMIT)
 
 
@@ -150,7 +150,7 @@ def _follows_its_table(env: Any) -> bool:
     gymnasium, inner = import_extra("gymnasium", "gym"), env.unwrapped
     wrappers = gymnasium.wrappers
     harmless = wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker
-    if any(type(layer) not in harmless for layer in _layers(env)):
+    if any(type(layer) not in harmless for layer in wrappers_of(env)):
         return False
     owners = [inner, *(kind for kind in type(inner).__mro__ if kind is not gymnasium.Env)]
     if any(sum(method in vars(x) for x in owners) > 1 for method in ("step", "reset")):
