@@ -11,10 +11,10 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 
+from neurorl._isolation import Foul
 from neurorl.engine import Task
 from neurorl.experiments.algorithm import Algorithm, Values
 from neurorl.experiments.config import ExperimentConfig
-from neurorl.experiments.isolation import Foul
 from neurorl.experiments.seeds import Seeds, derive
 from neurorl.experiments.training import Trainer
 from neurorl.tasks.as_gymnasium import make_environment

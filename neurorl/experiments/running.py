@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from neurorl._checks import parallel_map
+from neurorl._isolation import Failure, isolated
 from neurorl.experiments.algorithm import Algorithm, Rule, Values, read_rule
 from neurorl.experiments.benchmark_task import BenchmarkTask
 from neurorl.experiments.config import Evaluation, ExperimentConfig
 from neurorl.experiments.experiment import Experiment
-from neurorl.experiments.isolation import Failure, isolated
 from neurorl.experiments.outside import Outside, act_at_random
 from neurorl.experiments.population import evolve
 from neurorl.experiments.seeds import Seeds, derive
@@ -74,7 +74,7 @@ class Job:
         if not isinstance(algorithm, Outside):
             return self.perform_here()
         result = isolated(
-            self._warm_up, self.perform_here, algorithm.timeout or self.config.timeout
+            self.perform_here, algorithm.timeout or self.config.timeout, self._warm_up
         )
         if isinstance(result, Failure):
             (run,) = self.runs

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from neurorl._checks import Label, listing
+from neurorl._isolation import stop_idle
 from neurorl.engine.agent import Agent
 from neurorl.engine.environment import Environment
 from neurorl.engine.fourier import FEATURE_SETTINGS, MOST_COUPLED
 from neurorl.engine.model import Model
-from neurorl.experiments import isolation, results
+from neurorl.experiments import results
 from neurorl.experiments.algorithm import Rule
 from neurorl.experiments.experiment import Experiment, new_test
 from neurorl.experiments.results import ExperimentTables, Finished
@@ -27,10 +28,11 @@ from neurorl.tasks.gym import Unplayable
 def run_stages(
     experiment: Experiment, n_jobs: int | None, progress: Path | None, overwrite: bool
 ) -> ExperimentTables:
+    stop_idle()  # one that was started earlier has the folder and import path of that time
     try:
         return _run_stages(experiment, n_jobs, progress, overwrite)
     finally:
-        isolation.stop_idle()
+        stop_idle()
 
 
 def _run_stages(

@@ -1,22 +1,27 @@
 """MATLAB files: tables, or vectors with an entry for each trial, at any depth of structs."""
 
-import math
+import os
 import warnings
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from struct import unpack
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
 from neurorl._checks import import_extra, listing
+from neurorl._isolation import Failure, isolated
 from neurorl.io.bpod import is_bpod, with_bpod_columns
-from neurorl.io.files import BYTES_PER_CELL, parsing, require_memory
+from neurorl.io.files import parsing, require_memory
 from neurorl.io.names import Wanted
 from neurorl.io.understood import say
 
 Struct = dict[str, Any]
 _KIND = "a MATLAB file"
+_COMPRESSED = 15  # the format's miCOMPRESSED
+_COPIES = 3  # the parser's, ours and the table's
 
 
 def read_matlab(path: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
@@ -41,27 +46,63 @@ def read_matlab(path: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
 
 def _load(path: Path) -> Struct:
     """scipy reads plain files. Only mat-io reads v7.3, and strings, tables and other objects."""
-    from scipy.io.matlab import loadmat, matfile_version, whosmat
+    from scipy.io.matlab import loadmat, matfile_version
 
     with parsing(_KIND), open(path, "rb") as file:
         version = matfile_version(file)[0]
         file.seek(116)  # where the header points to the file's objects, if it has any
         is_plain = version == 0 or (version == 1 and not file.read(8).strip(b"\0 "))
-    matio = None if is_plain else import_extra("matio", "matlab").matio
+        n_bytes = _unpacked_size(file) if version == 1 else path.stat().st_size
+    load = loadmat if is_plain else import_extra("matio", "matlab").load_from_mat
+    if version == 2:
+        n_bytes = _parsed(_hdf5_size, path)
+    require_memory(_COPIES * n_bytes)
+    content = _parsed(load, path)
     with parsing(_KIND):
-        about = matio.whosmat(path).values() if matio else [x[1:] for x in whosmat(path)]
-        n_cells = _n_stored(path) if version == 2 else sum(math.prod(x[0]) for x in about)
-    require_memory(path.stat().st_size + BYTES_PER_CELL * n_cells)
-    with parsing(_KIND), warnings.catch_warnings(action="ignore"):
-        content = matio.load_from_mat(path) if matio else loadmat(path)
         return {name: _plain(x) for name, x in content.items() if not name.startswith("__")}
 
 
-def _n_stored(path: Path) -> int:
-    """The numbers in a v7.3 file, which is HDF5."""
+def _parsed(read: Callable[[Path], Any], path: Path) -> Any:
+    """In another process, since scipy's parser can crash on a damaged file."""
+    path = path.absolute()
+
+    def attempt() -> Any:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return read(path)
+        except Exception as error:
+            return error
+
+    result = isolated(attempt)
+    with parsing(_KIND):
+        if isinstance(result, Failure):
+            raise ValueError(f"the parser {result.why}")
+        if isinstance(result, Exception):
+            raise result
+    return result
+
+
+def _unpacked_size(file: BinaryIO) -> int:
+    """Each variable starts with its type and its size. A compressed one has them again inside."""
+    file.seek(126)
+    tag, total = "<II" if file.read(2) == b"IM" else ">II", 0
+    while len(start := file.read(8)) == 8:
+        kind, size = unpack(tag, start)
+        end = file.tell() + size
+        if end > os.fstat(file.fileno()).st_size:
+            raise EOFError("a variable runs past the end")
+        if kind == _COMPRESSED:
+            size = unpack(tag, zlib.decompressobj().decompress(file.read(1024), 8))[1]
+        total += size
+        file.seek(end)
+    return total
+
+
+def _hdf5_size(path: Path) -> int:
+    """Of the arrays in a v7.3 file."""
     sizes: list[int] = []
     with import_extra("h5py", "matlab").File(path) as file:
-        file.visititems(lambda _, x: sizes.append(getattr(x, "size", 0) or 0))
+        file.visititems(lambda _, x: sizes.append(getattr(x, "nbytes", 0)))
     return sum(sizes)
 
 

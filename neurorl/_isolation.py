@@ -29,11 +29,11 @@ class Failure(NamedTuple):
 
 
 class Foul(BaseException):
-    """A breach of the experiment's terms. It is no `Exception`, so that few will catch it."""
+    """A breach of the call's terms. It is no `Exception`, so that few will catch it."""
 
 
 def isolated(
-    prepare: Callable[[], object], call: Callable[[], T], timeout: float | None
+    call: Callable[[], T], timeout: float | None = None, prepare: Callable[[], None] = lambda: None
 ) -> T | Failure:
     """What the call returns, or why it did not. The time starts after the imports and `prepare`."""
     message, child = cloudpickle.dumps((prepare, call)), _child()
@@ -66,6 +66,15 @@ def isolated(
     else:
         _idle.put(child)
     return Failure(why, time.perf_counter() - began) if why else result
+
+
+def _forget_idle() -> None:
+    global _idle
+    _idle = SimpleQueue()
+
+
+if hasattr(os, "register_at_fork"):  # a fork must not talk on its parent's pipes
+    os.register_at_fork(after_in_child=_forget_idle)
 
 
 def _send(pipe: Any, thing: object) -> None:
@@ -150,3 +159,4 @@ def serve() -> None:
             answer = None, _in_words(error)
         sys.stdout.flush()
         _send(answers, answer)
+        del answer  # it may be large, and the next call far off
