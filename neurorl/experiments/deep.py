@@ -5,6 +5,7 @@ Importing this module imports PyTorch.
 
 import copy
 import inspect
+import sys
 from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import gymnasium
 import stable_baselines3
 import torch
+from stable_baselines3.common.logger import HumanOutputFormat, Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from neurorl._checks import require_count
@@ -83,7 +85,10 @@ class Deep:
         is_dict = isinstance(envs[0].observation_space, gymnasium.spaces.Dict)
         actors = DummyVecEnv([lambda env=env: env for env in envs])  # type: ignore[misc]
         policy = "MultiInputPolicy" if is_dict else "MlpPolicy"
-        return getattr(stable_baselines3, self.name)(policy, actors, seed=seed, **options)
+        model = getattr(stable_baselines3, self.name)(policy, actors, seed=seed, **options)
+        # The library's own logger would leave an empty folder behind for every run.
+        model.set_logger(Logger(None, [HumanOutputFormat(sys.stdout)] if model.verbose else []))
+        return model
 
     def check(self, task: Task, steps: int, values: dict[str, Any]) -> None:
         """Refuse, before any work, a task or values that the library would."""
