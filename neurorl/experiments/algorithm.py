@@ -51,7 +51,7 @@ class Algorithm:
 
     def start(self, task: Task) -> dict[str, float]:
         """Each range's `start`; else the learner's default, if in range; else the middle."""
-        defaults, values = self.defaults(task), {}
+        defaults, values = self.defaults(task) if self.ranges else {}, {}
         for name, span in self.ranges.items():
             usual = defaults.get(name) if span.start is None else span.start
             x = span.encoded(usual) if span.holds(usual) else span.at(0.5)
