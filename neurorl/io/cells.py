@@ -25,8 +25,8 @@ def tidy(values: pd.Series, is_label: bool, comma_is_decimal: bool) -> pd.Series
     if values.dtype.kind in "iufMm":
         return values
     codes, distinct = pd.factorize(values)
-    text = pd.Series(distinct).astype("str").str.replace(r"\s+", " ", regex=True)
-    text = text.str.replace("\u00a0", " ").str.strip().str.normalize("NFC")
+    text = pd.Series(distinct).astype("str").str.replace("[\\s\u00a0]+", " ", regex=True)
+    text = text.str.strip().str.normalize("NFC")
     text = text.mask(text.str.match("'" + FORMULA), text.str[1:]).mask(text.str.lower().isin(EMPTY))
     if is_label:
         is_numeric = text.dropna().str.fullmatch(_PLAIN_INTEGER).all()

@@ -22,18 +22,6 @@ _LINES_SEARCHED, _LONGEST_LINE = 60, 100_000
 _EXACT = "round_trip" if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else None
 
 
-class _Slices(io.TextIOBase):
-    """Text as a file. `StringIO` would copy it whole, at four bytes a character."""
-
-    def __init__(self, text: str) -> None:
-        self.text, self.place = text, 0
-
-    def read(self, size: int | None = -1) -> str:
-        start = self.place
-        self.place = len(self.text) if size is None or size < 0 else start + size
-        return self.text[start : self.place]
-
-
 def opening_lines(text: str) -> list[str]:
     return list(islice(io.StringIO(text[:2_000_000], newline=None), _LINES_SEARCHED))
 
@@ -74,7 +62,7 @@ def read_delimited(text: str, wanted: Wanted) -> tuple[pd.DataFrame, str]:
         header = ["", *header]
     with _explaining(len(header)):
         table = pd.read_csv(
-            _Slices(text),
+            io.BytesIO(text.encode()),  # StringIO would take four bytes a character
             sep=r"\s+" if separator == " " else separator,
             header=None,
             names=range(len(header) + 1),  # one more, to notice cells beyond the header
@@ -111,11 +99,13 @@ def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
 
 @contextmanager
 def _explaining(n_names: int) -> Iterator[None]:
-    """Give the parser's two complaints their causes. Mixed columns are ours to sort out."""
+    """Give the parser's complaints their causes. Mixed columns are ours to sort out."""
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             yield
     except pd.errors.ParserError as error:
+        if "out of memory" in str(error):
+            raise MemoryError from error
         if wide := re.search(r"fields in line (\d+)", str(error)):
             raise ValueError(_too_wide(int(wide[1]), n_names)) from error
         raise ValueError(

@@ -1,10 +1,10 @@
 """Find files, refuse those that are too large or damaged, and turn bytes into text."""
 
 import glob
-import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import psutil
 from bs4.dammit import UnicodeDammit
@@ -15,7 +15,8 @@ from neurorl._checks import listing, natural_order
 Files = str | Path | Iterable[str | Path]
 MAX_ROWS, MAX_BYTES = 250_000_000, 20_000_000_000
 BYTES_PER_CELL = 16  # a number and one working copy
-_CHUNK = 2**20
+NO_CELLS = "The file is empty. It needs a header, and rows below it."
+_OPENING = 2**23  # bytes
 _IN_PARTS = "Split it by subject or session, or save it without the columns that you do not need."
 _THROUGH_NWB = "Convert it to NWB with neuroconv, as docs/recordings.md shows."
 _NOT_READ = {
@@ -107,18 +108,19 @@ def require_memory(n_bytes: float, n_rows: float = 0) -> None:
         )
 
 
-def unzipped_size(path: Path, kind: str) -> int:
-    with parsing(kind), zipfile.ZipFile(path) as archive:
-        return sum(member.file_size for member in archive.infolist())
-
-
 def read_text(path: Path) -> str:
-    _require_memory_for_text(path)
-    with parsing("a text file"), get_handle(path, "rb", compression="infer", is_text=False) as file:
-        content = file.handle.read()
+    # The opening stands for the rest, in its cells to a line and in how well it is compressed.
+    with _unpacked(path) as (file, packed):
+        opening = file.read(_OPENING)
+        share = path.stat().st_size / packed.tell() if len(opening) == _OPENING else 1
+    n_lines = opening.count(b"\n")
+    n_cells = n_lines + max(map(opening.count, (b",", b";", b"\t", b"|")))
+    require_memory((2 * len(opening) + BYTES_PER_CELL * n_cells) * share, n_lines * share)
+    with _unpacked(path) as (file, _):
+        content = file.read()
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if not (content and text) or text.isspace():
-        raise ValueError("The file is empty. It needs a header, and rows below it.")
+        raise ValueError(NO_CELLS)
     if "\0" in text:
         raise ValueError(
             "This is not a text table, or it is damaged. Save it as CSV, xlsx or Parquet."
@@ -126,20 +128,13 @@ def read_text(path: Path) -> str:
     return text
 
 
-def _require_memory_for_text(path: Path) -> None:
-    """The first megabyte stands for the rest. A compressed file is unpacked to find its size."""
-    with parsing("a text file"):
-        file = get_handle(path, "rb", compression="infer", is_text=False)
-    with file:
-        with parsing("a text file"):
-            opening = file.handle.read(_CHUNK)
-        n_lines = opening.count(b"\n")
-        n_cells = n_lines + max(map(opening.count, (b",", b";", b"\t", b"|")))
-        size = len(opening) if infer_compression(path, "infer") else path.stat().st_size
-        more = opening
-        while more:
-            share = size / len(opening)
-            require_memory(2 * size + BYTES_PER_CELL * n_cells * share, n_lines * share)
-            with parsing("a text file"):
-                more = file.handle.read(16 * _CHUNK) if file.compression["method"] else b""
-            size += len(more)
+@contextmanager
+def _unpacked(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The content, and the file on the disk that it is read from."""
+    compression = infer_compression(path, "infer")
+    with (
+        parsing("a text file"),
+        open(path, "rb") as packed,
+        get_handle(packed, "rb", compression=compression, is_text=False) as file,
+    ):
+        yield file.handle, packed

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurorl._checks import counted, listing, source_of
+from neurorl._checks import counted, listing, natural_order, source_of
 from neurorl.io import files as disk
 from neurorl.io import trainers
 from neurorl.io.cells import one_spelling, tidy
@@ -35,7 +35,7 @@ _MONITORED = ("r", "l", "t")  # an episode's return, length and time
 _ROW_NUMBER = r"column1|unnamed0|id|index|no|nr|row|trial|fold|rep|x|"
 _METRIC = r"l|.*(loss|time|rate|length|mean|std|sd|sem)"
 _FROM_NAMES = ("algorithm", "task", "run")
-_TRAINERS_FILES = ("evaluations.npz", "monitor.csv")  # sought in a folder, in this order
+_TRAINERS_FILES = ("*evaluations.npz", "*monitor.csv", "*.tfevents.*")  # sought in this order
 _GYM_TASK = re.compile(r"[A-Za-z][A-Za-z0-9]*-v\d+")
 _RUN = re.compile(r"(?:^|(?<=.)[-_/ ]+|(?=seed|run))(?:(?:seed|run|s)[-_= ]?)?(\d+)$")
 _TENSORBOARD = re.compile(r"run[-_](.+?)[-_,]tag[-_].*")
@@ -58,8 +58,8 @@ def read_scores(
     path : Files
         A path, a folder, a pattern or a list. Each file is a table in any format that `read_trials`
         takes, with a column `score` or a column for each algorithm; Stable-Baselines3's
-        `monitor.csv` or `evaluations.npz`; an export of TensorBoard or W&B; or rliable's arrays as
-        JSON or npz.
+        `monitor.csv` or `evaluations.npz`; TensorBoard's event file; an export of TensorBoard or
+        W&B; or rliable's arrays as JSON or npz.
     columns : dict, optional
         `{ours: theirs}`, to rename columns. Theirs may be an expression, or None to ignore ours.
     names : str, optional
@@ -102,27 +102,27 @@ def read_reference(path: str | Path) -> pd.DataFrame:
 
 
 def find_scores(files: Files) -> list[Path]:
-    """A folder gives Stable-Baselines3's files at any depth, or else all its tables."""
+    """A folder gives a trainer's own files at any depth, or else all its tables."""
     endings = (".csv", ".tsv", ".json", ".jsonl", ".npz", ".npy", *BINARY)
-    paths = []
+    found: list[str | Path] = []
     for given in [files] if isinstance(files, str | Path) else files:
-        inside = [x.name for x in Path(given).expanduser().rglob("*")] if str(given) else []
-        usual = [x for x in _TRAINERS_FILES if any(name.endswith(x) for name in inside)]
-        paths += disk.find_files(given, usual[:1] or endings, "**/*")
-    return disk.find_files(paths, endings)
+        folder = Path(given).expanduser()
+        logs = (sorted(folder.rglob(x), key=natural_order) for x in _TRAINERS_FILES if given)
+        found += [x for x in next(filter(None, logs), []) if not x.name.startswith(".")] or [given]
+    return disk.find_files(found, endings, "**/*")
 
 
 def _read(path: Path, columns: Columns) -> dict[str, pd.DataFrame]:
     wanted = Wanted(columns, _KNOWN, _LABELS)
-    if "tfevents" in path.name:
-        raise ValueError(
-            f"{path} is TensorBoard's own log. Download each run's curve from it as CSV or JSON."
-        )
+    # In a dashboard's files, `score=` names a metric and not a column.
+    but_score = Wanted({k: x for k, x in columns.items() if k != "score"}, _KNOWN, _LABELS)
     if (path := disk.require_file(path)).suffix.lower() in BINARY:
         return read_tables(path, wanted)
     with disk.naming(path):
         if path.suffix.lower() in (".npz", ".npy"):
             table = trainers.read_arrays(path)
+        elif trainers.is_tensorboard(path):
+            table, wanted = trainers.read_tensorboard(path, columns.get("score")), but_score
         elif is_json(text := disk.read_text(path), path):
             table = trainers.json_scores(parse_json(text), wanted)
         else:
@@ -134,7 +134,7 @@ def _read(path: Path, columns: Columns) -> dict[str, pd.DataFrame]:
         text = "#\n" + text[len(lines[0].rstrip("\n")) :].removeprefix("\r").removeprefix("\n")
         wanted = Wanted(columns, (*_KNOWN, *_MONITORED), _LABELS)
     if any(x.endswith(f" - {columns.get('score')}") for x in find_header(lines, wanted)[2]):
-        wanted = Wanted({k: x for k, x in columns.items() if k != "score"}, _KNOWN, _LABELS)
+        wanted = but_score
     return {"": text_table(text, path, wanted)}
 
 
@@ -179,11 +179,16 @@ def _labels(paths: list[Path]) -> list[str]:
     for path in map(Path, map(os.path.abspath, paths)):
         name = re.sub(r"^(\d+\.)?monitor$|\.monitor$|^evaluations$", "", disk.stem(path))
         name = match[1] if (match := _TENSORBOARD.fullmatch(name)) else name
-        labels.append((path.parent / name).as_posix())
-    if workers := [x for x in dict.fromkeys(labels) if labels.count(x) > 1]:
-        if not all("monitor" in x.name for x, k in zip(paths, labels, strict=True) if k in workers):
-            raise ValueError(f"Several files are of {workers[0]}. Give one file for each run.")
-        say("Numbered monitor files in one folder are taken as the workers of one run.")
+        labels.append((path.parent / ("" if trainers.is_tensorboard(path) else name)).as_posix())
+    for path, label in zip(paths, labels, strict=True):
+        if labels.count(label) == 1:
+            continue
+        if trainers.is_tensorboard(path):
+            say("TensorBoard's files in one folder are taken as the parts of one run.")
+        elif "monitor" in path.name:
+            say("Numbered monitor files in one folder are taken as the workers of one run.")
+        else:
+            raise ValueError(f"Several files are of {label}. Give one file for each run.")
     return labels
 
 
@@ -244,7 +249,7 @@ def _by_pattern(label: str, pattern: str) -> dict[str, str]:
 
 def _by_custom(label: str, lacking: Collection[str]) -> dict[str, str]:
     """As in `ppo/CartPole-v1_3`: any Gymnasium task, and a last number for the run."""
-    owners, rest = {}, label
+    owners, rest = {}, re.sub(r"(?<=\d)__\d{10}$", "", label)  # a time may follow the seed
     if task := _GYM_TASK.search(rest):
         owners["task"], rest = task[0], rest.replace(task[0], "", 1)
     if "run" in lacking and (run := _RUN.search(rest)):

@@ -3,7 +3,9 @@
 A table's `label`, or else its file's path, says whose scores they are.
 """
 
+import math
 import re
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,24 +13,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurorl._checks import listing, source_of
+from neurorl._checks import import_extra, listing, source_of
 from neurorl.data.columns import numbers_of
 from neurorl.evaluation.table import from_arrays
-from neurorl.io.files import parsing, require_memory, unzipped_size
-from neurorl.io.names import Wanted
+from neurorl.io.files import BYTES_PER_CELL, parsing, require_memory
+from neurorl.io.names import USUAL, Wanted, is_usual
 from neurorl.io.nested import json_table, unnested
 from neurorl.io.understood import say, warn
 
 LABEL, KEY = "label (of the run)", "key"
+_NUMPY = "a NumPy file of plain arrays"
+_FRAME = 16  # bytes around each of TensorBoard's records: its length, and two checksums
 _WANDB = re.compile(r"(.+) - (.+?)(__MIN|__MAX)?")
 
 
 def read_arrays(path: Path) -> pd.DataFrame:
     """Stable-Baselines3's `evaluations.npz`; or rliable's runs x tasks, alone or by algorithm."""
     is_archive = path.suffix.lower() == ".npz"
-    require_memory(10 * (unzipped_size(path, "an npz file") if is_archive else path.stat().st_size))
-    with parsing("a NumPy file of plain arrays"), open(path, "rb") as file:
-        content = np.load(file, allow_pickle=False)
+    with parsing(_NUMPY):
+        n_scores = _n_archived(path) if is_archive else np.load(path, mmap_mode="r").size
+    require_memory(5 * BYTES_PER_CELL * n_scores, n_scores)  # each becomes a row of five cells
+    with parsing(_NUMPY), open(path, "rb") as file:
+        content = np.load(file)
         arrays = dict(content) if is_archive else {"": content}
         if {"timesteps", "results"} <= set(arrays):
             say("A score is the mean return of one evaluation's episodes.")
@@ -36,6 +42,59 @@ def read_arrays(path: Path) -> pd.DataFrame:
             return pd.DataFrame({"step": arrays["timesteps"], "score": means})
     say("The arrays' axes are taken as runs, tasks and steps.")
     return from_arrays(arrays).drop(columns=[] if is_archive else "algorithm")
+
+
+def _n_archived(path: Path) -> int:
+    """The numbers in an npz file, from its arrays' headers."""
+    total = 0
+    with zipfile.ZipFile(path) as archive:
+        for file in map(archive.open, archive.namelist()):
+            np.lib.format.read_magic(file)
+            total += math.prod(np.lib.format.read_array_header_1_0(file)[0])
+    return total
+
+
+def is_tensorboard(path: Path) -> bool:
+    return ".tfevents." in path.name
+
+
+def read_tensorboard(path: Path, tag: str | None) -> pd.DataFrame:
+    """`step` and `score`, from one of the scalars in an event file."""
+    scalars = _scalars(path)
+    tags = sorted(scalars["tag"].unique())
+    usual = [x for x in tags if len(tags) == 1 or is_usual(x, USUAL["score"][0])]
+    if tag not in tags and (tag or len(usual) != 1):
+        raise ValueError(
+            "Say which scalar is the score with --column score=TAG. It has "
+            f"{listing(tags, 30) or 'none'}."
+        )
+    say(f"The score is {tag or usual[0]}.")
+    curve = scalars.loc[scalars["tag"] == (tag or usual[0]), ["step", "score"]]
+    is_new_step = curve["step"].diff() != 0
+    if not is_new_step.all():  # episodes of several environments end at once
+        say("Scores that were logged at one step are averaged.")
+    by_step = curve.fillna(np.inf).groupby(is_new_step.cumsum())  # a mean would pass over NaN
+    return by_step.agg({"step": "first", "score": "mean"})
+
+
+def _scalars(path: Path) -> pd.DataFrame:
+    loader = import_extra("tensorboard.backend.event_processing.event_file_loader", "tensorboard")
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.util.tensor_util import make_ndarray
+
+    require_memory(n_unread := path.stat().st_size)
+    rows = []
+    with parsing("a TensorBoard event file"):
+        for record in loader.RawEventFileLoader(str(path.absolute())).Load():
+            n_unread -= len(record) + _FRAME
+            for x in (event := Event.FromString(record)).summary.value:
+                if x.HasField("simple_value"):
+                    rows.append((x.tag, event.step, x.simple_value))
+                elif x.HasField("tensor") and (value := make_ndarray(x.tensor)).shape == ():
+                    rows += [(x.tag, event.step, float(value))] if value.dtype.kind == "f" else []
+    if n_unread:  # the library stops at a damaged record without a word
+        warn(f"{path} is cut short or damaged, so its last {n_unread:,} bytes are left out.")
+    return pd.DataFrame(rows, columns=["tag", "step", "score"])
 
 
 def json_scores(content: Any, wanted: Wanted) -> pd.DataFrame:

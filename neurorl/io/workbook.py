@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zipfile
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 
 from neurorl._checks import listing
 from neurorl.io.delimited import read_delimited
-from neurorl.io.files import naming, parsing, require_memory, unzipped_size
+from neurorl.io.files import NO_CELLS, naming, parsing, require_memory
 from neurorl.io.names import Wanted, fold
 from neurorl.io.understood import warn
 
@@ -21,10 +22,12 @@ _ROWS_SEARCHED = 60
 
 def read_workbook(path: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
     """Every sheet that has the essential columns of the likeliest one, by name."""
-    require_memory(3 * unzipped_size(path, _KIND))
+    with parsing(_KIND), zipfile.ZipFile(path) as archive:
+        n_bytes = sum(member.file_size for member in archive.infolist())
+    require_memory(3 * n_bytes)
     sheets = {name: rows for name, rows in _values(path).items() if _cells(rows)}
     if not sheets:
-        raise ValueError("The file is empty. It needs a header, and rows below it.")
+        raise ValueError(NO_CELLS)
     known = {
         name: {fold(x) for x in _cells(rows[:_ROWS_SEARCHED]) if wanted.knows(x)}
         for name, rows in sheets.items()

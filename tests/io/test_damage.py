@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from imitations import MEDPC, OLD_PYCONTROL, PYCONTROL
+from scipy.io import savemat
 
 import neurorl as nrl
 from neurorl.recordings import read_events, read_signal
@@ -42,6 +44,7 @@ READERS = {
     "t.json": (TRIALS.to_json(orient="records"), nrl.read_trials),
     "t.xlsx": (written(TRIALS.to_excel), nrl.read_trials),
     "t.pqt": (written(TRIALS.to_parquet), nrl.read_trials),
+    "t.mat": (written(lambda x: savemat(x, {"data": TRIALS.to_dict("list")})), nrl.read_trials),
     "control.tsv": (PYCONTROL, nrl.read_trials),
     "control.txt": (OLD_PYCONTROL, read_events),
     "med.txt": (MEDPC, lambda x: nrl.read_trials(x, {"choice": "A", "reward": "B"})),
@@ -78,6 +81,32 @@ def test_a_cut_or_scrambled_file_gives_a_result_or_one_message(name, kept, chang
             assert "\n" not in str(error) and str(error).endswith((".", "?"))
 
 
+def test_a_matlab_file_that_crashes_the_parser_gives_a_message_and_the_next_is_read():
+    whole = written(lambda x: savemat(x, {"choice": [0.0, 1.0], "reward": [1.0, 1.0]}))
+    doubles = np.array([9, 16], "u4").tobytes()  # the type and the size of two numbers
+    Path("bad.mat").write_bytes(whole.replace(doubles, np.array([0, 16], "u4").tobytes()))
+    with pytest.raises(ValueError, match=r"bad\.mat: This is not a MATLAB file, or it is damaged"):
+        nrl.read_trials("bad.mat")
+    Path("good.mat").write_bytes(whole)
+    assert nrl.read_trials("good.mat")["choice"].tolist() == [0, 1]
+
+
+def test_a_cut_event_file_is_read_as_far_as_it_goes_with_a_note():
+    from tensorboard.summary import Writer
+
+    writer = Writer("ppo_1")
+    for step in range(3):
+        writer.add_scalar("charts/episodic_return", step / 2, step)
+        writer.add_scalar("charts/sps", 100, step)
+    writer.close()
+    (path,) = Path("ppo_1").iterdir()
+    with pytest.raises(ValueError, match="It has charts/episodic_return and charts/sps"):
+        nrl.read_scores("ppo_1")
+    path.write_bytes(path.read_bytes()[:-5])
+    with pytest.warns(UserWarning, match="cut short"):
+        assert nrl.read_scores("ppo_1", {"score": "charts/sps"})["step"].tolist() == [0, 1]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
 def test_oversized_files_are_refused_under_a_cap_on_memory():
     h5py, pyarrow = pytest.importorskip("h5py"), pytest.importorskip("pyarrow.parquet")
@@ -87,6 +116,11 @@ def test_oversized_files_are_refused_under_a_cap_on_memory():
             file.write(start)
             file.truncate(10**10)  # a sparse file, which takes no room
     Path("a.csv.gz").write_bytes(gzip.compress(b"choice,reward\n") + gzip.compress(rows) * 200)
+    zeros = np.zeros(2**24, np.int8)
+    np.savez_compressed("a.npz", ppo=zeros)
+    savemat("a.mat", {"data": {"session": dict.fromkeys("abcdefg", zeros)}}, do_compression=True)
+    with zipfile.ZipFile("a.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
+        file.writestr("xl/worksheets/sheet1.xml", b"<row><c><v>1</v></c></row>" * 2**22)
     part = pyarrow.core.pa.table({"choice": np.zeros(2**20, np.int8)})
     with pyarrow.ParquetWriter("a.parquet", part.schema) as file:
         for _ in range(40):
@@ -101,12 +135,14 @@ def test_oversized_files_are_refused_under_a_cap_on_memory():
         file["acquisition/signal/data"].resize((10**8,))
     program = """
 import glob, resource, psutil, pynwb, pyarrow.parquet
+import scipy.io
+from neurorl import read_scores
 from neurorl.recordings import read_signal
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 3 * 10**8,) * 2)
 for path in glob.glob("a.*"):
     try:
-        read_signal(path)
+        (read_scores if path == "a.npz" else read_signal)(path)
     except ValueError as error:
         print(error)
 """
-    assert subprocess.check_output([sys.executable, "-c", program]).count(b"It is too large") == 5
+    assert subprocess.check_output([sys.executable, "-c", program]).count(b"It is too large") == 8

@@ -57,6 +57,21 @@ def tensorboard_csv():
         rows.to_csv(made(f"logs/run-{name}_{run}-tag-eval_mean_reward.csv"), index=False)
 
 
+def tensorboard_events():
+    """As PyTorch writes them: another scalar beside the score, and a second file after a pause."""
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    for name, run, scores in RUNS:
+        for part in (0, 1):
+            with open(made(f"logs/{name}__{run}__1700000000/e.tfevents.{part}.pc"), "wb") as file:
+                for step, score in list(zip(STEPS, scores, strict=True))[4 * part : 4 * part + 4]:
+                    logged = [("loss", 9), *(("eval/return", score + x) for x in (-1, 1))]
+                    values = [{"tag": tag, "simple_value": x} for tag, x in logged]
+                    event = Event(step=step, summary={"value": values})
+                    RecordWriter(file).write(event.SerializeToString())
+
+
 def tensorboard_json():
     for name, run, scores in RUNS:
         rows = np.column_stack([1.7e9 + STEPS, STEPS, scores]).tolist()
@@ -85,6 +100,7 @@ def records_of_curves():
         evaluations,
         tensorboard_csv,
         tensorboard_json,
+        tensorboard_events,
         wandb,
         records_of_curves,
     ],
