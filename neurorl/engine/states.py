@@ -11,8 +11,7 @@ import numpy as np
 from numba import types
 
 from neurorl.engine._numba.compiler import by_type, by_type_checked, extend, only_increments
-from neurorl.engine._numba.vectors import add_scaled, dot, part, scale
-from neurorl.engine.fourier import whole_blocks
+from neurorl.engine._numba.vectors import LANES, add_scaled, dot, part, scale
 
 
 class Features(NamedTuple):
@@ -152,7 +151,7 @@ def _column(table: Any, state: Any, action: Any) -> Any:
     """The entries of a table that go with a dense state's weights."""
 
     def column(table: Any, state: Any, action: Any) -> Any:
-        n = whole_blocks(len(state.weights))
+        n = (len(state.weights) + LANES - 1) & -LANES
         start = len(table) * action if table.ndim > 1 else 0
         if start < 0 or start + n > table.size or table.strides[0] != table.itemsize:
             raise IndexError("index is out of bounds")
