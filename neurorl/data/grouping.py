@@ -9,6 +9,7 @@ import pandas as pd
 from neurorl.data.order import changes
 
 _FEWEST_ROWS = 4  # in a group, on average
+_FEWEST_ROUNDS = 10
 _GROUP = re.compile(r"(id|block|run|game|round|episode|visit)[\W_]*(id|n|no|nr|num|number)?", re.I)
 _COUNTER = re.compile(r"(n|i)?[\W_]*trials?[\W_]*(id|idx|index|n|no|nr|num|number|count)?", re.I)
 
@@ -26,7 +27,8 @@ def codes_by(table: pd.DataFrame, keys: Collection[str]) -> np.ndarray:
 def grouping_columns(table: pd.DataFrame, within: np.ndarray) -> list[str]:
     """Those that split a group of `within` into unbroken stretches, each with its own label.
 
-    A column with a name such as `block` or `id` counts even where its labels take turns.
+    A column with a name such as `block` or `id` counts even where its labels take turns. So does
+    any text whose labels come round in a fixed order, as those of animals run side by side do.
     """
     names, starts = [], changes(within)
     for name, values in table.items():
@@ -35,7 +37,7 @@ def grouping_columns(table: pd.DataFrame, within: np.ndarray) -> list[str]:
         if is_measure or values.hasnans:
             continue
         stretches = np.flatnonzero(starts | changes(values.array))
-        is_named = bool(_GROUP.fullmatch(str(name)))
+        is_named = bool(_GROUP.fullmatch(str(name))) or _comes_round(head)
         if not is_named and len(stretches) * _FEWEST_ROWS > len(table):
             continue
         heads = pd.DataFrame({"group": within[stretches], "label": values.array[stretches]})
@@ -44,6 +46,12 @@ def grouping_columns(table: pd.DataFrame, within: np.ndarray) -> list[str]:
         if heads["group"].nunique() < n_groups <= len(table) / 2 and (is_named or is_unbroken):
             names.append(str(name))
     return names
+
+
+def _comes_round(values: pd.Series) -> bool:
+    codes, labels = pd.factorize(values)
+    is_long = values.dtype.kind == "O" and len(values) >= _FEWEST_ROUNDS * len(labels)
+    return is_long and np.array_equal(codes, np.arange(len(values)) % len(labels))
 
 
 def unsorted_counters(table: pd.DataFrame, within: np.ndarray) -> list[str]:

@@ -57,6 +57,10 @@ def read_delimited(text: str, wanted: Wanted) -> tuple[pd.DataFrame, str]:
     above, separator, header = find_header(lines, wanted)
     if len(lines[above]) > _LONGEST_LINE:
         raise ValueError(f"Line {above + 1} is too long for a header. Give a row for each trial.")
+    if all(NUMBER.fullmatch(x.strip()) for x in header):
+        warn(f"Line {above + 1} holds only numbers, but is taken as the header. A table needs one.")
+    if header[:1] == ["#"] and separator == " " and len(lines[-1].split()) < len(header):
+        header = header[1:]  # NumPy's savetxt writes the header as a comment
     if _has_row_names(lines[above:], separator):
         say("The first cell of each row has no header, and is taken as R's row name.")
         header = ["", *header]

@@ -14,7 +14,7 @@ from neurorl.io.understood import say, warn
 
 _FUNCTIONS = ("abs", "ceil", "exp", "floor", "log", "log10", "sqrt")
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
-_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]+`|[&|]|\breturn\b""")
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]+`|[&|]|\b[^\W\d]\w*(\.\w+)+(?![\w(])|\breturn\b""")
 _LONGEST = 2000  # characters
 _ALLOWED = (
     "An expression holds columns, numbers, 'text', + - * / // % **, comparisons, in, and, or, not, "
@@ -42,7 +42,9 @@ class _Expression:
             ) from None
 
     def _plain(self, token: re.Match[str]) -> str:
-        if token[0][0] in "`r":  # `return` is a usual column, and a keyword
+        # `return` is a usual column, and a keyword. PsychoPy's and R's names have dots.
+        is_dotted = token[1] and fold(token[0]) in map(fold, self.columns)
+        if is_dotted or token[0] == "return" or token[0].startswith("`"):
             self.quoted[name := f"_quoted_{len(self.quoted)}"] = token[0].strip("`")
             return name
         return {"&": " and ", "|": " or "}.get(token[0], token[0])

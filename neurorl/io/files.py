@@ -123,7 +123,8 @@ def read_text(path: Path) -> str:
         raise ValueError(NO_CELLS)
     if "\0" in text:
         raise ValueError(
-            "This is not a text table, or it is damaged. Save it as CSV, xlsx or Parquet."
+            "This is not a text table, or it is damaged. If it is Parquet, xlsx, MATLAB or NWB, "
+            "give its name that ending. Otherwise save it as CSV."
         )
     return text
 

@@ -15,12 +15,13 @@ from neurorl._checks import import_extra, listing
 from neurorl._isolation import Failure, isolated
 from neurorl.io.bpod import is_bpod, with_bpod_columns
 from neurorl.io.files import parsing, require_memory
-from neurorl.io.names import Wanted
+from neurorl.io.names import Wanted, fold
 from neurorl.io.understood import say
 
 Struct = dict[str, Any]
 _KIND = "a MATLAB file"
 _COMPRESSED = 15  # the format's miCOMPRESSED
+_WIDEST = 1000  # columns of a matrix that can be named
 _COPIES = 3  # the parser's, ours and the table's
 
 
@@ -132,6 +133,7 @@ def _structs(
 ) -> Iterator[tuple[str, list[Struct]]]:
     """Every struct and struct array. Each inherits labels such as `subject` from those around."""
     if isinstance(thing, dict):
+        thing = thing | _named_columns(thing, wanted)
         labels = {k: x for k, x in thing.items() if wanted.is_label(k) and _is_single(x)}
         if is_bpod(thing):
             yield name, [outer | with_bpod_columns(thing)]
@@ -144,6 +146,17 @@ def _structs(
         for k, element in enumerate(thing):
             inner = _structs(f"{name}({k + 1})", element, outer, wanted)
             yield from inner if is_bpod(element) else list(inner)[1:]
+
+
+def _named_columns(struct: Struct, wanted: Wanted) -> Struct:
+    """The columns of matrices that were asked for: `data_2` is MATLAB's `data(:, 2)`."""
+    return {
+        f"{name}_{k + 1}": x[:, k]
+        for name, x in struct.items()
+        if isinstance(x, np.ndarray) and x.ndim == 2
+        for k in range(min(x.shape[1], _WIDEST))
+        if fold(f"{name}_{k + 1}") in wanted.named
+    }
 
 
 def _is_single(field: Any) -> bool:
@@ -184,6 +197,11 @@ def _table(struct: Struct, wanted: Wanted) -> pd.DataFrame:
             )
         else:
             others.append(name)
+    if others and not vectors and not any(map(wanted.knows, columns)):
+        raise ValueError(
+            f"It has no vectors, only {listing(others)}. Name a matrix's columns by their number, "
+            f"as in --column choice={others[0]}_2."
+        )
     if others:
         say(f"Left out, for not having one entry a trial: {listing(others)}.")
     return pd.DataFrame(columns, index=range(n_rows))

@@ -15,8 +15,8 @@ _ID = "(id|idx|index|n|no|nr|num|number|name|code|label)?"
 # Matched in lower case, and without anything but letters and digits. Earlier patterns win.
 USUAL = {
     "subject": [
-        f"(subject|subj|sub|sbj|participant|ppt|animal|mouse|rat|monkey){_ID}",
-        "pid|sid|workerid|prolificp?id",
+        f"(subject|subj|sub|sbj|participant|ppt|patient|animal|mouse|rat|monkey){_ID}",
+        "pid|sid|(worker|user|srcsubject|prolificp?)id",
     ],
     "session": [f"(session|sess|ses){_ID}", f"sessiondate|date|day{_ID}"],
     "time": ["times|timesec|timeseconds|timestamps?|systemtimestamp"],
@@ -36,8 +36,8 @@ _FEWEST_TRIALS = 5  # on average in a session; a `date` that changes faster is a
 
 
 def fold(name: object) -> str:
-    """A name without its case and spacing."""
-    return "_".join(str(name).casefold().split())
+    """A name without its case and spacing, and without the `# ` of a header that is a comment."""
+    return "_".join(str(name).removeprefix("# ").casefold().split())
 
 
 def is_usual(header: object, pattern: str) -> bool:

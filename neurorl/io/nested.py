@@ -38,11 +38,20 @@ def parse_json(text: str) -> Any:
 
 
 def json_table(content: Any, wanted: Wanted) -> pd.DataFrame:
-    """A list of records, or one record whose lists are the columns."""
+    """A list of records, one record whose lists are the columns, or what pandas writes."""
+    if isinstance(content, dict) and content.keys() - {"index"} == {"columns", "data"}:
+        with parsing("a table in JSON"):  # pandas' orient="split"
+            content = pd.DataFrame(**content).to_dict("list")
+    elif isinstance(content, dict) and all(map(_is_by_row, content.values())):
+        content = pd.DataFrame(content).to_dict("list")  # pandas' default
     records = [content] if isinstance(content, dict) else content
     if not (isinstance(records, list) and all(isinstance(x, dict) for x in records)):
         raise ValueError("This JSON is not a table. It needs a list of records, or named lists.")
     return unnested(pd.json_normalize(records), wanted)
+
+
+def _is_by_row(column: Any) -> bool:
+    return isinstance(column, dict) and all(map(str.isdigit, column))
 
 
 def unnested(table: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:

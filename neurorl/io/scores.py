@@ -34,6 +34,7 @@ _MONITORED = ("r", "l", "t")  # an episode's return, length and time
 # In a table with a column for each algorithm, these are none.
 _ROW_NUMBER = r"column1|unnamed0|id|index|no|nr|row|trial|fold|rep|x|"
 _METRIC = r"l|.*(loss|time|rate|length|mean|std|sd|sem)"
+_OF_FITS = r"learner|readout|fold\d+"  # which `neurorl fit` writes, and the verdict reads
 _FROM_NAMES = ("algorithm", "task", "run")
 _TRAINERS_FILES = ("*evaluations.npz", "*monitor.csv", "*.tfevents.*")  # sought in this order
 _GYM_TASK = re.compile(r"[A-Za-z][A-Za-z0-9]*-v\d+")
@@ -223,6 +224,12 @@ def _with_owners(table: pd.DataFrame, label: str, pattern: str | None) -> pd.Dat
     else:
         owners = {}
     owners = {role: name for role, name in owners.items() if role in lacking}
+    if "run" in owners and list(table) == ["score"] and len(table) > 1:
+        warn(
+            "Each file is taken as a run, and its rows as steps. If they are runs, say --names "
+            '"{algorithm}".'
+        )
+        table = table.assign(step=range(len(table)))
     table = table.assign(**owners)
     if "run" not in lacking or "run" in owners or not owners:
         return table
@@ -286,5 +293,5 @@ def _say_scores(table: pd.DataFrame, columns: Columns, n_files: int) -> None:
     if named := [f"{ours} = {theirs}" for ours, theirs in columns.items() if theirs]:
         say(f"Columns: {listing(named)}.")
     wanted = Wanted(columns, _KNOWN, _LABELS)
-    if unused := [name for name in table if not wanted.knows(name)]:
+    if unused := [x for x in table if not wanted.knows(x) and not is_usual(x, _OF_FITS)]:
         say(f"Columns not used: {listing(unused, 12)}.")

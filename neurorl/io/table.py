@@ -19,7 +19,7 @@ from neurorl.io.nested import json_table, parse_json, read_parquet
 from neurorl.io.nwb import read_nwb_trials
 from neurorl.io.workbook import read_workbook
 
-PARQUET, WORKBOOKS = (".parquet", ".pq", ".pqt"), (".xlsx", ".xlsm")
+PARQUET, WORKBOOKS = (".parquet", ".parq", ".pq", ".pqt"), (".xlsx", ".xlsm")
 BINARY = (*PARQUET, *WORKBOOKS, ".mat", ".nwb")
 ENDINGS = (".csv", ".tsv", ".txt", *BINARY)  # of the files that are read from a folder
 

@@ -40,6 +40,8 @@ def read_arrays(path: Path) -> pd.DataFrame:
             say("A score is the mean return of one evaluation's episodes.")
             means = arrays["results"].reshape(len(arrays["timesteps"]), -1).mean(axis=1)
             return pd.DataFrame({"step": arrays["timesteps"], "score": means})
+        if not is_archive and content.ndim == 1:  # the file's name says whether runs or steps
+            return pd.DataFrame({"score": content.astype(float)})
     say("The arrays' axes are taken as runs, tasks and steps.")
     return from_arrays(arrays).drop(columns=[] if is_archive else "algorithm")
 
@@ -106,7 +108,12 @@ def json_scores(content: Any, wanted: Wanted) -> pd.DataFrame:
         if is_timed:  # it starts with the wall time
             return unnested(pd.DataFrame(content, columns=["Wall time", "step", "score"]), wanted)
         return from_arrays({"": content}).drop(columns="algorithm")
-    if not isinstance(content, dict) or not content or any(map(wanted.knows, content)):
+    if (
+        not isinstance(content, dict)
+        or not content
+        or "columns" in content
+        or any(map(wanted.knows, content))
+    ):
         return json_table(content, wanted)
     if all(isinstance(x, dict) and x for x in content.values()):
         say("The outer names are taken as algorithms, and the inner ones as tasks.")

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
+from shlex import quote
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from neurorl._checks import counted, listing, require_known, rows_of
+from neurorl._checks import counted, listing, require_known, rows_of, source_of
 from neurorl.data.columns import numbers_of
 from neurorl.data.grouping import codes_by, grouping_columns, unsorted_counters
 from neurorl.data.labels import codes_of, sorted_labels
@@ -135,7 +136,9 @@ def sizes_of(trials: pd.DataFrame) -> str:
     sizes = {"subject": heads["subject"].nunique() if "subject" in trials else 1}
     sizes["session"] = len(pd.unique(codes_by(heads, LABELS)))
     rows = "event" if "event" in trials and "trial" not in trials else "trial"
-    sizes[rows] = len(trials)
+    sizes[rows] = trials["event"].count() if rows == "event" else len(trials)
+    if sizes[rows] < len(trials):  # a whole trace has them between its events
+        sizes["sample"] = len(trials) - sizes[rows]
     if "trial" in trials:  # which may have a row for each step, or for each neuron
         sizes[rows] = len(pd.unique(session * len(trials) + pd.factorize(trials["trial"])[0]))
     return listing(counted(size, noun) for noun, size in sizes.items())
@@ -145,7 +148,7 @@ def _say_trials(trials: pd.DataFrame, wanted: Wanted, n_files: int) -> None:
     lead(f"Read {sizes_of(trials)}, in {counted(n_files, 'file')}.")
     used = [name for name in trials if name in wanted.ours or name in wanted.columns]
     roles = [f"{x} = {wanted.columns[x]}" if wanted.columns.get(x) else x for x in used]
-    lead(f"Columns used: {listing(roles, 20)}.")
+    lead(f"Columns used: {listing(roles, 20) or 'none'}.")
     copied = [x for x in trials if x not in used and wanted.knows(x)]
     if unused := [name for name in trials if name not in used and name not in copied]:
         say(f"Columns not used: {listing(unused, 12)}.")
@@ -167,8 +170,18 @@ def _with_missed(trials: pd.DataFrame, missed: Any) -> pd.DataFrame:
         trials = trials.assign(**emptied)
     if "reward" in trials.columns and not pd.api.types.is_numeric_dtype(trials["reward"]):
         completed = trials[choices].notna().all(axis=1).to_numpy()
-        trials = trials.assign(reward=numbers_of(trials["reward"].where(completed)))
+        rewards = trials["reward"].where(completed)
+        if 1 < len(words := rewards.dropna().unique()) < 5 and all(map(_is_word, words)):
+            raise ValueError(
+                f"{source_of(trials)}Column 'reward' holds the words {listing(map(repr, words))}. "
+                "Say which one pays, as in --column \"reward=THEIRS == 'WORD'\"."
+            )
+        trials = trials.assign(reward=numbers_of(rewards))
     return trials
+
+
+def _is_word(cell: Any) -> bool:
+    return fold(cell).replace("_", "").isalpha() and fold(cell) not in ("true", "false")
 
 
 def _is_among(values: pd.Series, codes: list[Any]) -> pd.Series:
@@ -214,6 +227,12 @@ def _in_order(trials: pd.DataFrame, is_named: bool) -> pd.DataFrame:
         return trials
     session, number = codes_by(trials, LABELS), numbers_of(trials["trial"])
     if not (shuffled := shuffled_rows(session, number)).any():
+        change = pd.Series(number).groupby(session).diff()
+        if not is_named and (change.dropna() < 0).groupby(session[change.notna()]).all().any():
+            warn(
+                "Column 'trial' counts down, so the last row is taken as the first trial. If the "
+                "rows are in the order in which they were run, say --column trial=."
+            )
         return trials
     if not is_named:
         raise ValueError(
@@ -233,17 +252,17 @@ def _name_unused(trials: pd.DataFrame, wanted: Wanted, has_subjects: bool) -> No
         parts = "--column session={0}" if has_subjects else "--column subject={0} or session={0}"
         warn(
             f"Column {name!r} groups the rows of a session, but is not used, so learning runs on "
-            f"through it. If it should restart, say {parts.format(name)}."
+            f"through it. If it should restart, say {parts.format(quote(name))}."
         )
     if not has_subjects and (spanning := _spanning(unused.drop(columns=splitting), session)):
         warn(
             f"Column {spanning[0]!r} groups the sessions, but is not used. If it names the "
-            f"animals, say --column subject={spanning[0]}."
+            f"animals, say --column subject={quote(spanning[0])}."
         )
     for name in [] if "trial" in trials else unsorted_counters(unused, session):
         warn(
             f"Column {name!r} falls within a session, but is not used: the rows' order counts. To "
-            f"sort by it, say --column trial={name}."
+            f"sort by it, say --column trial={quote(name)}."
         )
 
 
@@ -333,9 +352,10 @@ def _what_parts_are(tables: list[pd.DataFrame], sheets: list[str], wanted: Wante
     part = np.arange(len(tables)).repeat([len(x) for x in tables])
     if spanning := _spanning(_unused(pd.concat(tables), wanted), part):
         raise ValueError(
-            f"The files have no column 'subject', but {listing(map(repr, spanning))} is the same "
-            f"in some of them. If it names the animals, say --column subject={spanning[0]}. If "
-            f"not, each file is an animal or a session. {_SAY_WHICH}"
+            f"The files have no column 'subject', but some share their "
+            f"{listing(map(repr, spanning))}. If that names the animals, say --column "
+            f"subject={quote(spanning[0])}. If not, each file is an animal or a session. "
+            + _SAY_WHICH
         )
     if "session" in tables[0] and _repeats(tables, "session"):
         return "subject"

@@ -15,6 +15,7 @@ _REGION = re.compile(r"Region\d+[GR]|[GR]\d+", re.IGNORECASE)
 _RED = re.compile(r"Region\d+R|R\d+", re.IGNORECASE)
 _CHANNEL = re.compile(r"(.+):(\d{3})")
 _LONGEST_ISOSBESTIC, _LONGEST_BLUE = 440, 520  # nm
+_FEWEST_LEVELS = 8  # with fewer, a gap between them is only the digitiser's step
 _N_FRAMES, _N_CHUNKS, _FASTEST = 60, 100, 500  # searched for an alternation, up to so many Hz
 
 
@@ -82,18 +83,46 @@ def _lit(values: pd.Series) -> dict[int, np.ndarray]:
 
 
 def require_one_led(name: str, values: np.ndarray, rate: float) -> None:
-    """Refuse a channel whose level repeats every few samples, far beyond its noise."""
-    n_chunks = len(values) // _N_FRAMES
-    if not n_chunks or rate > _FASTEST:
+    """Refuse a channel whose level keeps repeating, far beyond its noise."""
+    if period := _short_period(values, rate):
+        how = f"{period} levels, sample by sample"
+    elif period := _long_period(values, rate):
+        how = f"levels, every {period} samples"
+    else:
         return
-    chunks = values[: n_chunks * _N_FRAMES].reshape(n_chunks, -1)[:: 1 + n_chunks // _N_CHUNKS]
-    for period in (2, 3, 4):
+    raise ValueError(
+        f"The {name} alternates between {how}, so it probably holds the frames of several LEDs. "
+        "Name the column that gives each frame's wavelength in nm with --column led=THEIRS, or "
+        'compute it, as in --column "led=415 + 55 * (frame % 2)"; or use columns={"led": ...} in '
+        "read_signal."
+    )
+
+
+def _chunks(values: np.ndarray, size: int) -> np.ndarray:
+    n_chunks = len(values) // size
+    return values[: n_chunks * size].reshape(n_chunks, size)[:: 1 + n_chunks // _N_CHUNKS]
+
+
+def _short_period(values: np.ndarray, rate: float) -> int:
+    """A camera's LEDs change at every frame, and their levels may be close. 0 if none do."""
+    chunks = _chunks(values, _N_FRAMES)
+    for period in (2, 3, 4) if len(chunks) and rate <= _FASTEST else ():
         cycles = chunks.reshape(len(chunks), -1, period)
         noise = np.abs(np.diff(cycles, axis=1)).mean(axis=(1, 2))
         if np.mean(np.ptp(cycles.mean(axis=1), axis=1) > 2 * noise) > 0.5:
-            raise ValueError(
-                f"The {name} alternates between {period} levels, sample by sample, so it probably "
-                "holds the frames of several LEDs. Name the column that gives each frame's "
-                "wavelength in nm with --column led=THEIRS, or compute it, as in --column "
-                '"led=415 + 55 * (frame % 2)"; or use columns={"led": ...} in read_signal.'
-            )
+            return period
+    return 0
+
+
+def _long_period(values: np.ndarray, rate: float) -> int:
+    """A faster device samples each turn many times. Unlike hum, that leaves a gap in the levels."""
+    chunks, periods = _chunks(values, max(_N_FRAMES, int(min(rate, len(values))))), []
+    for chunk in chunks:
+        if len(levels := np.unique(chunk)) < _FEWEST_LEVELS:
+            continue
+        below = np.diff(levels).argmax()
+        waits = np.diff(np.flatnonzero(np.diff((chunk > levels[below]).astype(int)) > 0))
+        is_split = levels[below + 1] - levels[below] > np.ptp(levels) / 3
+        if is_split and len(waits) >= 3 and np.ptp(waits) <= 1 + waits.mean() / 10:
+            periods.append(np.median(waits))
+    return round(np.median(periods)) if len(periods) > len(chunks) / 2 else 0

@@ -213,12 +213,15 @@ def _separate_control(source: Source, name: str | None, named: Columns, unit: st
 def _channel(table: pd.DataFrame, name: str, unit: str) -> Channel:
     clock_name = "control_time" if name == "control" and "control_time" in table else "time"
     times, values = (named_column(table, x, "read_signal") for x in (clock_name, name))
+    n_timed = times.count()
     if values.hasnans:
         times, values = times[values.notna()], values.dropna()
     require_filled(times, "Give every sample its time.")
     time = clock.seconds(times, unit)
     is_sparse = len(time) < 2 or clock.typical_step(time) > clock.SLOWEST_STEP
-    if is_sparse and len(time) < (1 - _MOSTLY_EMPTY) * len(table):
+    rows = np.flatnonzero(table[name].notna())
+    stops_early = name == "control" and len(rows) and rows[-1] - rows[0] < n_timed / 2
+    if stops_early or (is_sparse and len(time) < (1 - _MOSTLY_EMPTY) * len(table)):
         raise ValueError(
             f"{source_of(table)}The {name} is empty in {len(table) - len(time):,} of "
             f"{len(table):,} rows. Check that it is the right column."

@@ -209,3 +209,12 @@ def test_files_that_may_be_tasks_are_not_pooled_in_silence():
     with pytest.warns(UserWarning, match="pooled"):
         nrl.read_scores("logs")
     assert prepare(nrl.read_scores("logs", names="{task}")).groups == ["maze", "pong"]
+
+
+def test_an_array_for_each_run_is_its_curve():
+    for name, run, scores in RUNS:
+        np.save(made(f"logs/{name}_{run}.npy"), scores)
+    with pytest.warns(UserWarning, match="Each file is taken as a run"):
+        found = nrl.read_scores("logs")
+    assert_allclose(found["score"], LOG["score"])
+    assert found[["algorithm", "run", "step"]].nunique().tolist() == [2, 3, 8]

@@ -336,3 +336,38 @@ def test_a_trial_may_have_a_row_for_each_neuron():
     assert len(quietly(read, table)) == 80
     with pytest.raises(ValueError, match="repeats a number"):
         read(table.assign(choice=table["neuron"]))
+
+
+def test_animals_that_take_turns_and_trials_that_count_down_are_named():
+    with pytest.warns(UserWarning, match="--column subject='the bird'"):
+        read(play(**{"the bird": ["K7", "K9"] * 20}))
+    with pytest.warns(UserWarning, match="'trial' counts down"):
+        read(play(trial=range(40, 0, -1)))
+    quietly(read, play(trial=range(40, 0, -1)), {"trial": "trial"})
+
+
+def test_names_with_dots_need_no_backticks():
+    table = play(**{"trials.thisN": range(40), "fb.won": 3})
+    trials = read(table, {"reward": "2 * fb.won"}, where="fb.won.notna() and trials.thisN < 5")
+    assert trials["reward"].tolist() == [6] * 5
+
+
+def test_rewards_in_words_are_told_how_to_become_numbers():
+    table = play(4).assign(reward=["hit", "miss"] * 2)
+    with pytest.raises(ValueError, match="reward=THEIRS == 'WORD'"):
+        read(table)
+    assert read(table, {"reward": "reward == 'hit'"})["reward"].tolist() == [1, 0, 1, 0]
+
+
+def test_what_numpy_pandas_and_matlab_write_by_default():
+    table = play()
+    for name, separator in {"t.txt": " ", "t.csv": ","}.items():
+        np.savetxt(name, table, delimiter=separator, header=separator.join(table))
+    table.to_json("t.json")
+    table.to_json("split.json", orient="split")
+    for name in ("t.txt", "t.csv", "t.json", "split.json"):
+        assert_array_equal(nrl.read_trials(name)[["choice", "reward"]], table)
+    savemat("t.mat", {"data": table.to_numpy()})
+    with pytest.raises(ValueError, match="choice=data_2"):
+        nrl.read_trials("t.mat")
+    assert_array_equal(nrl.read_trials("t.mat", {"choice": "data_1", "reward": "data_2"}), table)

@@ -64,6 +64,15 @@ def test_an_unlabelled_alternation_is_refused_but_mains_hum_is_not():
     read_signal(pd.DataFrame({"time": time, "signal": np.sin(2 * np.pi * 60 * time)}))
 
 
+@pytest.mark.parametrize("turn", [1, 25])
+def test_leds_that_take_turns_of_many_samples_are_refused_but_hum_in_coarse_steps_is_not(turn):
+    time, noise = np.arange(8000) / 1000, RAW["control"]
+    with pytest.raises(ValueError, match=f"every {2 * turn} samples"):
+        read_signal(RAW.assign(time=time, signal=noise + 20 * (RAW.index // turn % 2)))
+    for steps in (1, 3, 1000):
+        read_signal(RAW.assign(time=time, signal=np.round(steps * np.sin(100 * np.pi * time))))
+
+
 def test_a_red_region_is_under_the_yellow_led():
     table = pd.DataFrame({"time": np.arange(30) / 30, "LedState": [7, 0, 0] + [1, 2, 4] * 9})
     table = table.assign(R1=table["LedState"])
@@ -143,6 +152,8 @@ def test_a_control_file_has_the_signals_column_names():
 def test_a_nearly_empty_control_is_not_blamed_on_the_unit():
     with pytest.raises(ValueError, match="control is empty in 7,992 of 8,000 rows"):
         read_signal(RAW.assign(control=RAW["control"][::1000]))
+    with pytest.raises(ValueError, match="control is empty in 7,900 of 8,000 rows"):
+        read_signal(RAW.assign(control=RAW["control"][:100]))
 
 
 @pytest.mark.parametrize("cell", [3.0, 0, "12..5"])
