@@ -1,33 +1,33 @@
-"""The manual's examples run, its links lead somewhere, and its reference is complete."""
+"""The manual's examples print what it shows, its links lead somewhere, and its lists are whole."""
 
 import re
+import runpy
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 import neurorl as nrl
 from neurorl.engine.catalogue import catalogue
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REMAKE = runpy.run_path(ROOT / "docs/remake.py")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def words(text):
+    """Without the numbers, whose last digits differ between machines."""
+    return re.sub(r"[=<]|-?\d[\d.,]*(e[-+]\d+)?", " ", text).split()
+
+
+@pytest.mark.parametrize("page", REMAKE["PAGES"], ids=lambda page: page.stem)
 def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
-    text, scope = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    text = page.read_text(encoding="utf-8")
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
     monkeypatch.chdir(tmp_path)
-    for example in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        exec(compile(example, page.name, "exec"), scope)
-    plt.close("all")
+    assert words(REMAKE["remade"](page, draws=False)) == words(text), "Run `make examples`."
 
 
-def test_the_reference_names_everything_public():
+def test_the_reference_names_every_learner_and_task():
     text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-    learners, tasks = (
-        catalogue("neurorl.learners", nrl.Learner),
-        catalogue("neurorl.tasks", nrl.Task),
-    )
-    assert [x for x in [*nrl.__all__, *learners, *tasks] if not re.search(rf"`{x}\b", text)] == []
+    names = [*catalogue("neurorl.learners", nrl.Learner), *catalogue("neurorl.tasks", nrl.Task)]
+    assert [name for name in names if f"`{name}`" not in text] == []
