@@ -32,7 +32,7 @@ _LABELS = ("algorithm", "model", "task", "target", "run", "subject")
 _KNOWN = (*_LABELS, "score", "step", "n", "r2")
 _MONITORED = ("r", "l", "t")  # an episode's return, length and time
 # In a table with a column for each algorithm, these are none.
-_ROW_NUMBER = r"column1|unnamed0|id|index|no|nr|row|trial|fold|rep|x|"
+_NO_ALGORITHM = r"column1|unnamed0|id|index|no|nr|row|trial|fold|rep|x|notes?|remarks?|comments?|"
 _METRIC = r"l|.*(loss|time|rate|length|mean|std|sd|sem)"
 _OF_FITS = r"learner|readout|fold\d+"  # which `neurorl fit` writes, and the verdict reads
 _FROM_NAMES = ("algorithm", "task", "run")
@@ -163,8 +163,8 @@ def _as_rows(table: pd.DataFrame, columns: Columns, is_alone: bool) -> pd.DataFr
     if "score" in table:
         return table
     wanted = Wanted(columns, _KNOWN, _LABELS)
-    others = [x for x in table if not wanted.knows(x) and not is_usual(x, _ROW_NUMBER)]
-    are_numbers = all(table[x].dtype.kind in "if" and not is_usual(x, _METRIC) for x in others)
+    others = [x for x in table if not wanted.knows(x) and not is_usual(x, _NO_ALGORITHM)]
+    are_numbers = all(_holds_numbers(table[x]) and not is_usual(x, _METRIC) for x in others)
     if is_alone and len(others) > 1 and are_numbers and not {"algorithm", "model"} & set(table):
         return trainers.from_wide(table, others)
     raise ValueError(
@@ -172,6 +172,11 @@ def _as_rows(table: pd.DataFrame, columns: Columns, is_alone: bool) -> pd.DataFr
         "which it is with --column score=THEIRS, or columns={'score': ...} in read_scores. A "
         "table with a column for each algorithm may hold only numbers, beside task, run and step."
     )
+
+
+def _holds_numbers(cells: pd.Series) -> bool:
+    """Mostly, so that the error for a stray word can name its line."""
+    return 2 * pd.to_numeric(cells, errors="coerce").count() >= cells.count()
 
 
 def _labels(paths: list[Path]) -> list[str]:

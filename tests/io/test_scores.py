@@ -218,3 +218,11 @@ def test_an_array_for_each_run_is_its_curve():
         found = nrl.read_scores("logs")
     assert_allclose(found["score"], LOG["score"])
     assert found[["algorithm", "run", "step"]].nunique().tolist() == [2, 3, 8]
+
+
+def test_a_column_for_each_algorithm_may_have_remarks_but_no_stray_word():
+    Path("s.csv").write_text("ppo,dqn,Remarks\n1,2,rerun\n3,4,\n5,6,\n")
+    assert nrl.read_scores("s.csv")["score"].tolist() == [1, 3, 5, 2, 4, 6]
+    Path("s.csv").write_text("ppo,dqn\n1,2\n3,crashed\n5,6\n")
+    with pytest.raises(ValueError, match="'crashed' in line 3"):
+        prepare(nrl.read_scores("s.csv"))
