@@ -22,6 +22,18 @@ _LINES_SEARCHED, _LONGEST_LINE = 60, 100_000
 _EXACT = "round_trip" if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else None
 
 
+class _Slices(io.TextIOBase):
+    """Text as a file. A copy in `StringIO` or `BytesIO` would raise the peak of memory."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.place = text, 0
+
+    def read(self, size: int | None = -1) -> str:
+        start = self.place
+        self.place = len(self.text) if size is None or size < 0 else start + size
+        return self.text[start : self.place]
+
+
 def opening_lines(text: str) -> list[str]:
     return list(islice(io.StringIO(text[:2_000_000], newline=None), _LINES_SEARCHED))
 
@@ -66,7 +78,7 @@ def read_delimited(text: str, wanted: Wanted) -> tuple[pd.DataFrame, str]:
         header = ["", *header]
     with _explaining(len(header)):
         table = pd.read_csv(
-            io.BytesIO(text.encode()),  # StringIO would take four bytes a character
+            _Slices(text),
             sep=r"\s+" if separator == " " else separator,
             header=None,
             names=range(len(header) + 1),  # one more, to notice cells beyond the header
