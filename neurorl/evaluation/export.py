@@ -7,6 +7,9 @@ from typing import Any
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
+LATEX_PREAMBLE = r"% Needs \usepackage{booktabs,graphicx} and \usepackage[T1]{fontenc}."
+_SHRINK = r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+
 
 def _as_text(table: pd.DataFrame, escape: Callable[[str], str], digits: int) -> pd.DataFrame:
     def cell(value: Any) -> str:
@@ -54,9 +57,18 @@ def to_markdown(table: pd.DataFrame, digits: int = 4) -> str:
 
 
 def latex_text(text: str) -> str:
-    escaped = unicode_to_latex(text, unknown_char_warning=False).replace("|", r"\textbar{}")
+    # Cyrillic stays as it is, like other scripts: its commands exist in few fonts' encodings.
+    escaped = re.sub(
+        "[^\u0400-\u052f]+", lambda x: unicode_to_latex(x[0], unknown_char_warning=False), text
+    )
+    escaped = re.sub("-(?=-)", "-{}", escaped.replace("|", r"\textbar{}"))  # -- would be a dash
     # At the start of a row, [ or * would be read as part of the line break before it.
     return "{}" * text.startswith(("[", "*")) + escaped
+
+
+def within_margins(tabular: str) -> str:
+    """Shrunk to the width of the text, if it is wider."""
+    return f"{_SHRINK}{{%\n{tabular.rstrip()}}}\n"
 
 
 def to_latex(table: pd.DataFrame, digits: int = 4) -> str:

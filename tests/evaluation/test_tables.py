@@ -127,3 +127,4 @@ def test_exports_keep_names_as_text():
     assert r"n\_a & p \\" in latex
     assert r"{}[1] a\_b 5\% \$x\$ \& \textbar{} & 0.1235 \\" in latex
     assert r"SARSA(\ensuremath{\lambda})" in ev.to_latex(pd.DataFrame({"name": ["SARSA(λ)"]}))
+    assert "Сарса -{}-x" in ev.to_latex(pd.DataFrame({"name": ["Сарса --x"]}))
