@@ -15,7 +15,7 @@ from neurorl.analysis.conclusion import Conclusion, as_table
 from neurorl.analysis.ranking import can_conclude, conclude_from_scores
 from neurorl.evaluation import verdict as words
 from neurorl.evaluation.checks import finite
-from neurorl.evaluation.export import markdown_text
+from neurorl.evaluation.export import LATEX_PREAMBLE, markdown_text, within_margins
 from neurorl.evaluation.pairs import default_test
 from neurorl.evaluation.scores import Scores, ScoresLike
 from neurorl.evaluation.table import ONLY_GROUP
@@ -146,8 +146,9 @@ class Comparison(Displayable):
         return "\n".join([*paragraphs, *map(evaluation.to_markdown, self._for_papers())])
 
     def to_latex(self) -> str:
-        """The tables, for the package booktabs."""
-        return "\n".join(map(evaluation.to_latex, self._for_papers()))
+        """The tables, for the packages booktabs and graphicx."""
+        tables = [within_margins(evaluation.to_latex(x)) for x in self._for_papers()]
+        return "\n".join([LATEX_PREAMBLE, "\n\\bigskip\n".join(tables)])
 
     def overview(self) -> pd.DataFrame:
         """The summary for reading: a row for each name, best first, with intervals in brackets."""
