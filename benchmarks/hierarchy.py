@@ -1,11 +1,12 @@
 """Hierarchical fits, contrasts and effects: their errors, and how often they claim too much.
 
-    python benchmarks/hierarchy.py [shrinkage] [coverage] [contrasts] [laser]
+    python benchmarks/hierarchy.py [shrinkage] [coverage] [contrasts] [laser] [cost] [units]
 
 The data are synthetic, and made without the package.
 """
 
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from scipy.special import expit
 import neurorl as nrl
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from plain_bandit import animals, laser_study, play, two_groups
+from plain_bandit import animals, laser_study, neurons, play, two_groups
 
 N_STUDIES, N_SLOW_STUDIES = 100, 40
 
@@ -82,18 +83,49 @@ def laser(rng):
             (row,) = nrl.fit(trials, "q_learning", vary={"alpha": "laser"}).effects.itertuples()
             results.append((row.p < 0.05, row.low < true < row.high))
         print("| The laser {} | {:.0%} | {:.0%} |".format(name, *np.mean(results, axis=0)))
-    trials = laser_study(rng, 0.5, shape=(200, 500))[0]
-    plain, varied = np.min(
-        [
-            [cpu_seconds(nrl.fit, trials, "q_learning", vary=x) for x in ({}, {"alpha": "laser"})]
-            for _ in range(5)
-        ],
-        axis=0,
-    )
-    print(f"A fit of 200 x 500 trials with one term costs {varied / plain:.2f} plain ones.")
+
+
+def cost(rng):
+    formulas = {}, {"alpha": "laser"}
+    for shape in [(1, 1000), (12, 1000), (200, 500), (8, 20_000)]:
+        trials = laser_study(rng, 0.5, shape=shape)[0]
+        seconds = [
+            [cpu_seconds(nrl.fit, trials, "q_learning", vary=x) for x in formulas] for _ in range(5)
+        ]
+        plain, varied = np.min(seconds, axis=0)
+        print(f"A fit of {shape} with one two-level term costs {varied / plain:.2f} plain ones.")
+
+
+def units(rng):
+    """Four animals x 200 trials. An animal's neurons share its quirks, and half of a slow noise."""
+    shape, rate, claims = (4, 200), {"signals": {"rate": "outcome"}}, []
+    for _ in range(N_SLOW_STUDIES):
+        # On average over animals, no expectation is subtracted and the laser does nothing.
+        (z, beta), laser = animals(rng, 4), rng.random(shape) < 0.3
+        alpha = expit(z + laser * rng.normal(0, 0.5, (4, 1)))
+        trials = play(rng, shape, alpha, beta, laser=laser)
+        reward, rpe = trials["reward"].to_numpy(), trials["rpe"].to_numpy()
+        gains, quirk = rng.uniform(0.5, 1.5, (10, 1)), rng.normal(0, 0.3, 4).repeat(shape[1])
+        of_reward = neurons(rng, trials, gains * (reward + quirk * (reward - rpe)), 0.5)
+        of_error, row = neurons(rng, trials, gains * rpe, 0.5), {}
+        for n in (1, 10):
+            first, second = (x[x["neuron"] < n] for x in (of_reward, of_error))
+            options = rate | {"unit": "neuron", "readout": "rpe"}
+            answers = nrl.analyse(first, "sarsa", **options, habits=False).conclusions
+            row["analyse", 4 * n] = answers["rpe"][0] == "yes"
+            options |= {"vary": {"alpha": "laser"}, "fixed": {"stickiness": 0, "epsilon": 0}}
+            row["effects", 4 * n] = nrl.fit(second, "sarsa", **options).effects["p"][0] < 0.05
+            posterior = nrl.sample(second, "sarsa", **options, chains=1, draws=400, thin=1)
+            row["sample", 4 * n] = posterior.effects["p"][0] < 0.05
+        posing = second.assign(subject=10 * second["subject"] + second["neuron"])
+        effects = nrl.fit(posing, "sarsa", **options | {"unit": None}).effects
+        claims.append(row | {("effects, as if animals", 40): effects["p"][0] < 0.05})
+    print(f"False claims in {N_SLOW_STUDIES} studies, by call and by the number of neurons:")
+    print(pd.DataFrame(claims).sum().sort_index().to_string())
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (shrinkage, coverage, contrasts, laser)}
+    warnings.filterwarnings("ignore", "The chains have NOT")  # one interval needs few draws
+    parts = {part.__name__: part for part in (shrinkage, coverage, contrasts, laser, cost, units)}
     for name in sys.argv[1:] or parts:
         parts[name](np.random.default_rng(1))

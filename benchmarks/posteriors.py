@@ -1,10 +1,11 @@
 """Is `sample` right, and how fast?
 
-    python benchmarks/posteriors.py [stan_c] [stan_d] [small] [large] [thousand] [kool]
+    python benchmarks/posteriors.py [stan_c] [stan_d] [thousand] [kool]
+                                    [small] [medium] [large] [large_five]
 
-`small` and `large` are calibrations. `stan` and `kool` need the folder that NEURORL_REFERENCE_DATA
-names, and `stan` needs cmdstanpy, CmdStan and ArviZ.
- The other data are synthetic, and made without the package.
+The second row are calibrations. `stan` and `kool` need the folder that NEURORL_REFERENCE_DATA
+names, and `stan` needs cmdstanpy, CmdStan and ArviZ. The other data are synthetic, and made without
+the package.
 """
 
 import os
@@ -25,9 +26,13 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from plain_bandit import animals, calibration_ranks, play
 
 # Subjects, model, studies, and the sweeps for each of a chain's 400 draws
-SMALL = [(6, model, 100, 1) for model in ("choices", "signal", "five")]
-SMALL += [(40, model, 50, 1) for model in ("choices", "signal")]
-LARGE = [(40, "five", 25, 6), (300, "choices", 20, 2), (300, "signal", 15, 1)]
+CALIBRATIONS = {
+    "small": [(6, model, 100, 1) for model in ("choices", "signal", "five", "slow", "neurons")],
+    "medium": [(40, model, 50, 1) for model in ("choices", "signal", "slow")]
+    + [(40, "five", 25, 6)],
+    "large": [(300, "choices", 30, 2), (300, "signal", 30, 2)],
+    "large_five": [(300, "five", 10, 16)],
+}
 
 
 def timed_sample(*arguments, **options):
@@ -72,7 +77,8 @@ def calibration(cases, rng):
         ranks = pd.DataFrame(studies)
         p = min(stats.kstest(ranks[name], "uniform").pvalue for name in ranks) * ranks.shape[1]
         covers = (abs(ranks - 0.5) < 0.45).mean(axis=None)
-        print(f"| {n} | {model} | {n_studies} | {min(p, 1):.2f} | {covers:.0%} |", flush=True)
+        print(f"| {n} | {model} | {n_studies} | {min(p, 1):.2f} | {covers:.0%} |")
+        print("  Mean ranks:", ranks.mean().round(2).to_dict(), flush=True)
 
 
 def report(label, posterior, seconds):
@@ -95,7 +101,7 @@ def kool(rng):
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The chains have NOT")  # calibration needs few draws
     parts = {"stan_c": partial(stan, "C"), "stan_d": partial(stan, "D")}
-    parts |= {"small": partial(calibration, SMALL), "large": partial(calibration, LARGE)}
+    parts |= {name: partial(calibration, cases) for name, cases in CALIBRATIONS.items()}
     parts |= {"thousand": thousand, "kool": kool}
     for name in sys.argv[1:] or parts:
         parts[name](np.random.default_rng(0))

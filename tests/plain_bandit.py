@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import signal, stats
 from scipy.special import expit
 
 import neurorl as nrl
@@ -57,10 +57,28 @@ def laser_study(rng, factor=1.0, stickiness=0.0, lag=0, shape=(12, 1000)):
     return play(rng, shape, alpha, beta, sticky, laser=laser), effect
 
 
+def slow_noise(rng, shape, correlation):
+    """Of unit variance, with this correlation between one trial and the next."""
+    noise = rng.standard_normal((*shape[:-1], shape[-1] + 100))
+    return signal.lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], noise)[..., 100:]
+
+
+def neurons(rng, trials, responses, correlation=0.0, shared=0.5):
+    """A row for each trial and neuron, from neurons x rows of `responses` without noise.
+
+    The noise has an SD of 0.5, and an animal's neurons share this part of its variance.
+    """
+    common, *own = slow_noise(rng, (1 + len(responses), len(trials)), correlation)
+    rates = responses + 0.5 * (np.sqrt(shared) * common + np.sqrt(1 - shared) * np.array(own))
+    tables = [trials.assign(neuron=k, rate=rate) for k, rate in enumerate(rates)]
+    return pd.concat(tables, ignore_index=True)
+
+
 def calibration_ranks(rng, n_subjects, model, n_trials=60, thin=1):
     """Draw a group from its prior and sample its posterior. Gives the truth's quantiles there.
 
-    `model` is "choices", "signal" (their RPE in noise as well), or "five" (parameters).
+    `model` is "choices" or "five" (parameters). Or their RPE is recorded too: as a "signal" in
+    white noise, in "slow" noise, or by ten "neurons" that share most of theirs.
     """
     links = {"alpha": expit, "beta": np.exp}
     means = {"alpha": stats.norm(-0.5, 0.7), "beta": stats.norm(1.2, 0.4)}
@@ -75,8 +93,9 @@ def calibration_ranks(rng, n_subjects, model, n_trials=60, thin=1):
         truth |= {f"{name}_mean": group[0], f"{name}_sd": group[1], name: values[name][0, 0]}
     trials = play(rng, (n_subjects, n_trials), **values)
     options = {"free": list(means), "group_priors": {k: (x, sd) for k, x in means.items()}}
-    if model == "signal":
-        trials["da"] = trials["rpe"] + rng.normal(0, 0.5, len(trials))
-        options |= {"signals": {"da": "outcome"}, "readout": "rpe"}
+    if model in ("signal", "slow", "neurons"):
+        responses = np.tile(trials["rpe"], (10 if model == "neurons" else 1, 1))
+        trials = neurons(rng, trials, responses, 0.8 * (model == "slow"), shared=0.8)
+        options |= {"signals": {"rate": "outcome"}, "unit": "neuron"}
     draws = nrl.sample(trials, "sarsa", chains=1, draws=400, thin=thin, rng=rng, **options).draws
     return {name: np.mean(np.atleast_3d(draws[name])[0, :, 0] < x) for name, x in truth.items()}

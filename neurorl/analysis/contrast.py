@@ -11,12 +11,14 @@ from neurorl import evaluation, learners, tasks
 from neurorl._checks import Seed, listing
 from neurorl.data.columns import require_column, require_filled
 from neurorl.data.labels import codes_of, sorted_labels
+from neurorl.data.units import require_agreement
 from neurorl.engine.links import inverse_link
 from neurorl.engine.model import Model
 from neurorl.fitting.effects import fit_formulas, t_tests, unfixed
 from neurorl.fitting.hierarchy import Hierarchy
 from neurorl.fitting.safeguards import HABITS, habits_of
 from neurorl.fitting.study import Bounds, FitOptions, Study
+from neurorl.observations.behaviour import Behaviour
 
 _LEVEL = "level_of_contrast"
 
@@ -32,9 +34,14 @@ def contrast(
     fixed: Mapping[str, float] | None = None,
     bounds: Bounds | None = None,
     signals: Mapping[str, str] | None = None,
+    behaviour: Behaviour | None = None,
+    unit: str | None = None,
     fit_to: str = "both",
     sign: str = "positive",
     covariates: Sequence[str] = (),
+    drift: str = "auto",
+    scale: str = "auto",
+    previous_reward: bool = True,
     scored: str | None = None,
     carry_over: bool | None = None,
     n_starts: int | None = None,
@@ -57,9 +64,11 @@ def contrast(
         The column that holds the group or condition. It may change by animal, session or trial.
     readout : str
         As in `fit`.
-    task, free, fixed, bounds, signals, fit_to, sign
+    unit : str, optional
+        As in `fit`, but an animal's units share its parameters. Each has its own weights.
+    task, free, fixed, bounds, signals, behaviour, fit_to, sign
         As in `fit`.
-    covariates, scored, carry_over, n_starts, n_jobs, rng
+    covariates, drift, scale, previous_reward, scored, carry_over, n_starts, n_jobs, rng
         As in `fit`.
 
     Returns
@@ -80,7 +89,9 @@ def contrast(
     levels = sorted_labels(trials[by])
     if len(levels) < 2:
         raise ValueError(f"Column {by!r} needs two labels or more; it has {listing(levels)}.")
-    study = Study(trials, [learner], options)
+    if unit is not None:
+        require_agreement(trials, [by])
+    study = Study(trials, [learner], options, by_animal=True)
     (rule,), table, own_readout = study.models, study.data.table, readout if signals else None
     level = codes_of(table[by], levels)
     subjects_in = table["subject"].groupby(level).nunique().reindex(range(len(levels)))

@@ -52,8 +52,8 @@ def sample_and_write(
     own = dict(options)
     learners, (readout, *others) = own.pop("learners"), own.pop("readout")
     del own["habits"]  # as in `fit`, only those named by --free
-    if own.pop("unit") or others:
-        raise ValueError("--posterior takes one --readout, and no --unit.")
+    if others:
+        raise ValueError("--posterior takes one --readout.")
     with results_folder(out, inputs) as folder, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The chains have NOT")  # it is printed first
         posteriors = [

@@ -14,9 +14,10 @@ from scipy import stats
 
 from neurorl.data.designs import Vary, make_design
 from neurorl.engine.design import Effect
-from neurorl.fitting.hierarchy import Hierarchy, fit_hierarchy
+from neurorl.fitting.hierarchy import Hierarchy
 from neurorl.fitting.parameter_map import STARTS_IN_BLOCK
 from neurorl.fitting.study import Study
+from neurorl.fitting.tempering import fit_tempered
 from neurorl.observations.choices import Choices
 
 # A change in either of these makes choices more or less predictable, as one in `beta` does.
@@ -39,7 +40,6 @@ def fit_formulas(
     The columns are centred. Otherwise a prior that pulls on a poorly known parameter would pull
     harder at one level than at another, and so invent an effect.
     """
-    study.require_animals()
     model, other = study.models[learner], copy.copy(study)
     design = make_design(study.data.table, model.learner.inputs, vary, fitting=True, centre=True)
     freed = [*free, *(name for name in vary if name not in model.given)]
@@ -47,7 +47,7 @@ def fit_formulas(
     spec = other.spec(learner, readout)
     if not spec.use_all_starts:  # under the group's prior, rival optima are rare
         spec = replace(spec, starts=spec.starts[:STARTS_IN_BLOCK])
-    return fit_hierarchy(spec, study.subjects, study.options.n_jobs)[1]
+    return fit_tempered(spec, study.subjects, study.options.n_jobs)[1]
 
 
 def t_tests(hierarchy: Hierarchy, estimate: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
@@ -87,6 +87,7 @@ def effects_of(study: Study, learner: str, readout: str | None) -> pd.DataFrame:
     design = study.models[learner].design
     if not design.formulas:
         raise ValueError("Only a fit with vary= has effects, as in vary={'alpha': 'laser'}.")
+    study = study.by_animal()
     every = " + ".join(f"({formula})" for formula in dict.fromkeys(design.formulas.values()))
     guards = dict.fromkeys(unfixed(study, learner, readout, IMPOSTORS), every)
     hierarchy = fit_formulas(study, learner, readout, guards | dict(design.formulas))

@@ -30,6 +30,7 @@ from neurorl.fitting.hierarchy import (
     Hierarchy,
     fit_hierarchy,
     obstacle_to_hierarchy,
+    subject_fits,
 )
 from neurorl.fitting.likelihood import FitSpec, Likelihood
 from neurorl.fitting.parameter_map import Distribution
@@ -156,6 +157,11 @@ def fit(
     """
     if hierarchical and priors:
         raise ValueError("A hierarchical fit estimates its priors. Leave out priors=.")
+    if hierarchical and unit is not None:
+        raise ValueError(
+            f"With unit={unit!r} each unit is fitted alone, and an animal's units are no "
+            "independent sample to shrink toward. `sample` takes unit=, and models the animals."
+        )
     study = Study(trials, [learner], FitOptions.among(locals()))
     (name,) = study.models
     return fit_learner(study, name, readout if signals else None, hierarchical=hierarchical)
@@ -172,8 +178,8 @@ def fit_learner(
     spec, subjects = study.spec(learner, readout, fit_to), study.subjects
     hierarchy = None
     if hierarchical:
-        study.require_animals()
-        fits, hierarchy = fit_hierarchy(spec, subjects, study.options.n_jobs)
+        hierarchy = fit_hierarchy(spec, subjects, study.options.n_jobs)
+        fits = subject_fits(spec, subjects, hierarchy, study.options.n_jobs)
     else:
         fits = fit_subjects(spec, subjects, study.options.n_jobs)
     table, diagnostics = parameter_table(spec, subjects, fits)
@@ -274,7 +280,8 @@ class Fit(Displayable):
         data = make_dataset(
             trials.reset_index(drop=True), tasks.task(options.task), options.carry_over
         )
-        return self.study.labelled(regressors_of(trials, data, self.spec.model, self.values()))
+        table = regressors_of(trials, data, self.spec.model, self.values())
+        return self.study.units.restore(table) if self.study.units else table
 
     @cached_property
     def covariates(self) -> pd.DataFrame:
@@ -296,10 +303,10 @@ class Fit(Displayable):
     @property
     def has_effects(self) -> bool:
         """Whether there are formulas, and enough independent subjects to test them over."""
-        if not self.spec.model.design.formulas or self.study.units:
+        if not self.spec.model.design.formulas:
             return False
-        n_fitted = self.table[self.free].count().max()
-        return n_fitted >= FEWEST_SUBJECTS and not obstacle_to_hierarchy(self.spec)
+        n_animals = self.table.dropna(subset=self.free, how="all")["subject"].nunique()
+        return n_animals >= FEWEST_SUBJECTS and not obstacle_to_hierarchy(self.spec)
 
     @cached_property
     def effects(self) -> pd.DataFrame:
@@ -307,7 +314,7 @@ class Fit(Displayable):
 
         `estimate`, its 95% interval from `low` to `high`, and `p` come from a hierarchical fit. In
         it stickiness and lapses follow the same terms, unless they are `fixed`, since a change in
-        either would pass for one in learning.
+        either would pass for one in learning. With `unit`, an animal's units share its parameters.
         """
         return effects_of(self.study, self.learner, self.readout)
 

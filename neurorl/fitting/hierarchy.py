@@ -49,8 +49,8 @@ class Hierarchy(NamedTuple):
 
     parameters: ParameterMap
     converged: bool
-    used: np.ndarray  # which subjects could be fitted; the fields below are of those
     estimates: list[Estimate]  # given the group
+    used: np.ndarray  # which subjects could be fitted; the fields below are of those
     model: GroupModel
     stand_ins: StandIns
     posterior: GroupPosterior
@@ -95,9 +95,7 @@ def obstacle_to_hierarchy(spec: FitSpec) -> str:
     return ""
 
 
-def fit_hierarchy(
-    spec: FitSpec, subjects: Sequence[Subject], n_jobs: int | None
-) -> tuple[list[SubjectFit], Hierarchy]:
+def fit_hierarchy(spec: FitSpec, subjects: Sequence[Subject], n_jobs: int | None) -> Hierarchy:
     if obstacle := obstacle_to_hierarchy(spec):
         raise ValueError(obstacle)
     everyone, parameters = group_model(spec, subjects), spec.parameters
@@ -111,7 +109,8 @@ def fit_hierarchy(
         return parallel_map(work, jobs, n_jobs, "Fitting the group", size)
 
     modes = expect(thorough=True)
-    used = np.array([not mode.fit.failure for mode in modes])
+    has_data = [any(term.n_observations(x) for term in spec.terms) for x in subjects]
+    used = np.isfinite([mode.estimate.objective for mode in modes]) & has_data
     if used.sum() < FEWEST_SUBJECTS:
         raise ValueError(
             f"A group's distribution needs at least {FEWEST_SUBJECTS} subjects with data; "
@@ -121,7 +120,7 @@ def fit_hierarchy(
     share, last, converged = 1.0, np.zeros(len(coefficients) + len(sd)), False
     spreads = np.append(model.spread, np.ones(len(sd)))
     for _ in range(_MAX_ROUNDS):
-        positions = [mode.fit.estimate.position for mode in modes]
+        positions = [mode.estimate.position for mode in modes]
         posterior = fit_group(model, _stand_ins(compress(modes, used), sd), sd)
         move = np.append(posterior.coefficients - coefficients, np.log(posterior.sd / sd))
         step = move / np.append(np.sqrt(np.diag(posterior.covariance)), np.ones(len(sd)))
@@ -138,28 +137,38 @@ def fit_hierarchy(
         modes = expect(thorough=False)
 
     modes = expect(thorough=True)
-    stand_ins, fits = _stand_ins(compress(modes, used), sd), [mode.fit for mode in modes]
+    stand_ins, estimates = _stand_ins(compress(modes, used), sd), [x.estimate for x in modes]
     posterior = group_posterior(model, stand_ins, sd)
-    estimates = [fit.estimate for fit in compress(fits, used)]
-    peaks = np.array([estimate.objective for estimate in estimates])
+    peaks = np.array([estimate.objective for estimate in compress(estimates, used)])
     precisions = stand_ins.information + np.diag(sd**-2.0)
     evidence = peaks - np.log(sd).sum() - 0.5 * np.linalg.slogdet(precisions)[1]
-    # A subject's error includes that of the group's distribution, toward which it is shrunk.
-    precisions = np.linalg.inv(subject_covariances(model, stand_ins, posterior))
-    for k, precision in zip(np.flatnonzero(used), precisions, strict=True):
+    return Hierarchy(parameters, converged, estimates, used, model, stand_ins, posterior, evidence)
+
+
+def subject_fits(
+    spec: FitSpec, subjects: Sequence[Subject], hierarchy: Hierarchy, n_jobs: int | None
+) -> list[SubjectFit]:
+    """A subject's error includes that of the group's distribution, toward which it is shrunk."""
+    jobs = list(zip(subjects, hierarchy.estimates, strict=True))
+    fits = parallel_map(partial(_describe, spec), jobs, n_jobs, "Describing the subjects")
+    covariances = subject_covariances(hierarchy.model, hierarchy.stand_ins, hierarchy.posterior)
+    for k, covariance in zip(np.flatnonzero(hierarchy.used), covariances, strict=True):
         estimate = fits[k].estimate
-        slopes = parameters.linked(estimate.values[None])[1][0] * estimate.jacobian
-        estimate = estimate._replace(information=precision * np.outer(slopes, slopes))
-        fits[k] = fits[k]._replace(estimate=estimate)
-    return fits, Hierarchy(
-        parameters, converged, used, estimates, model, stand_ins, posterior, evidence
-    )
+        slopes = spec.parameters.linked(estimate.values[None])[1][0] * estimate.jacobian
+        information = np.linalg.inv(covariance) * np.outer(slopes, slopes)
+        fits[k] = fits[k]._replace(estimate=estimate._replace(information=information))
+    return fits
+
+
+def _describe(spec: FitSpec, jobs: Sequence[tuple[Subject, Estimate]]) -> list[SubjectFit]:
+    likelihood = Likelihood(spec)
+    return [describe(likelihood, *job) for job in jobs]
 
 
 class _Mode(NamedTuple):
     """A subject's posterior mode, and its likelihood there, on the links' scales."""
 
-    fit: SubjectFit
+    estimate: Estimate
     position: np.ndarray
     gradient: np.ndarray
     information: np.ndarray
@@ -178,11 +187,7 @@ def _posterior_modes(
         starts = np.vstack([last, spec.starts]) if thorough else np.array([last])
         problem = likelihood.load(subject)._replace(priors=spec.parameters.normal_priors(mean, sd))
         estimate = search(likelihood, problem, starts)
-        local = _around(problem, spec.parameters.links, _NUDGE * sd)
-        fit = (
-            describe(likelihood, subject, estimate) if thorough else SubjectFit(estimate, 0, "", [])
-        )
-        modes.append(_Mode(fit, *local))
+        modes.append(_Mode(estimate, *_around(problem, spec.parameters.links, _NUDGE * sd)))
     return modes
 
 

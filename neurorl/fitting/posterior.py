@@ -17,7 +17,7 @@ from neurorl.engine.design import Effect
 from neurorl.fitting.estimates import targets_of
 from neurorl.fitting.fit import model_name
 from neurorl.fitting.group import group_model
-from neurorl.fitting.hierarchy import Hierarchy, fit_hierarchy
+from neurorl.fitting.hierarchy import Hierarchy
 from neurorl.fitting.likelihood import FitSpec
 from neurorl.fitting.parameter_map import STARTS_IN_BLOCK
 from neurorl.fitting.predictive import KEYS, behaviour, simulated_behaviour
@@ -25,6 +25,7 @@ from neurorl.fitting.sampler.chains import Draws, Target
 from neurorl.fitting.sampler.convergence import LEAST_ESS, MOST_R_HAT
 from neurorl.fitting.sampler.run import PriorPairs, has_converged, run_chains, tabulate_priors
 from neurorl.fitting.study import Bounds, FitOptions, Study
+from neurorl.fitting.tempering import fit_tempered, signals_in
 from neurorl.learners import LearnerLike
 from neurorl.observations.behaviour import Behaviour
 
@@ -47,6 +48,7 @@ def sample(
     vary: Vary | None = None,
     signals: Mapping[str, str] | None = None,
     behaviour: Behaviour | None = None,
+    unit: str | None = None,
     readout: str = "mixture",
     fit_to: str = "both",
     sign: str = "positive",
@@ -79,6 +81,8 @@ def sample(
         scipy.stats distributions. The first is normal. None keeps a default.
     bounds : dict, optional
         `{name: (low, high)}`. The parameter's link is then the logit of its place between them.
+    unit : str, optional
+        As in `fit`, but an animal's units share its parameters. Each has its own weights.
     task, free, fixed, vary, signals, behaviour, readout, fit_to, sign
         As in `fit`.
     covariates, drift, scale, previous_reward, scored, carry_over, n_starts, n_jobs, rng
@@ -95,7 +99,7 @@ def sample(
     >>> nrl.sample(sim.trials, "sarsa").draws["alpha"].shape
     (4, 1000, 4)
     """
-    study = Study(trials, [learner], FitOptions.among(locals()))
+    study = Study(trials, [learner], FitOptions.among(locals()), by_animal=True)
     shape = require_count("chains", chains), require_count("draws", draws, 10)
     if thin is not None:
         require_count("thin", thin)
@@ -111,7 +115,7 @@ def sample(
     if not spec.use_all_starts:
         spec = replace(spec, starts=spec.starts[: 2 * STARTS_IN_BLOCK])
     priors = tabulate_priors(group_model(spec, study.subjects), group_priors or {})
-    hierarchy = fit_hierarchy(spec, study.subjects, n_jobs)[1]
+    spec, hierarchy = fit_tempered(spec, study.subjects, n_jobs)
     subjects = list(compress(study.subjects, hierarchy.used))
     target = Target(spec, subjects, hierarchy.model.loadings, priors)
     made, diagnostics, sweeps = run_chains(
@@ -278,6 +282,11 @@ class Posterior(Displayable):
             f"{' and '.join(targets_of(self.spec))}: {first.shape[0]} chains of {first.shape[1]:,} "
             "draws. The group's rows are on the links' scales.",
         ]
+        if signals := signals_in(self.spec):
+            lines.append(
+                f"The signals' likelihood has the power {signals[0].power:.2g}, which allows for "
+                "their fitted weights and for slow or shared noise."
+            )
         if absent := list(compress(self.subjects, np.isnan(first[0, 0]))):
             lines.append(f"Subject {listing(absent)} could not be fitted, and is left out.")
         effects = [self.effects] if self.spec.model.design.formulas else []

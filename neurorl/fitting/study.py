@@ -11,12 +11,12 @@ import pandas as pd
 
 from neurorl import tasks
 from neurorl._checks import Label, Seed, as_names, counted, listing, require_count, require_known
-from neurorl.data.covariates import covariate_columns
+from neurorl.data.covariates import columns_behind, covariate_columns
 from neurorl.data.dataset import make_dataset
 from neurorl.data.designs import Vary, check_vary, columns_of, make_design
 from neurorl.data.event_stream import TimedTask
 from neurorl.data.subjects import Nuisance, split_subjects
-from neurorl.data.units import Units, split_units
+from neurorl.data.units import Units, join_units, split_units
 from neurorl.engine import Learner, Parameter, Task
 from neurorl.engine.learner import pass_on_cautions
 from neurorl.engine.memory import Layout
@@ -30,6 +30,7 @@ from neurorl.observations.behaviour import Behaviour, observe, terms_of
 from neurorl.observations.choices import CHOICES, Choices
 from neurorl.observations.drift import DRIFTS
 from neurorl.observations.measure import Measure
+from neurorl.observations.reaction_times import Diffusion
 from neurorl.observations.readouts import BASIC
 from neurorl.observations.signal import Signal
 from neurorl.observations.term import Term
@@ -86,9 +87,14 @@ class _Share(NamedTuple):
 
 
 class Study:
-    """The data as steps and subjects, and a model of each learner on their task."""
+    """The data as steps and subjects, and a model of each learner on their task.
 
-    def __init__(self, trials: pd.DataFrame, learners: Learners, options: FitOptions) -> None:
+    Each of an animal's units is a subject; or `by_animal`, a further signal of that animal.
+    """
+
+    def __init__(
+        self, trials: pd.DataFrame, learners: Learners, options: FitOptions, by_animal: bool = False
+    ) -> None:
         rules = named_learners(learners)
         task = tasks.task(options.task)
         if options.carry_over is None:
@@ -110,9 +116,14 @@ class Study:
         if options.unit is not None:
             shared = [*task.headers_read(), "forced", *(term.column for term in behaviour)]
             shared += columns_of([x for rule in rules.values() for x in rule.inputs], vary)
-            trials, self.units = split_units(
-                trials, options.unit, list(named), shared, bool(options.carry_over)
-            )
+            if by_animal:
+                shared += columns_behind(as_names(options.covariates))
+                shared += as_names(options.scored)
+                trials, self.signals = join_units(trials, options.unit, named, shared)
+            else:
+                trials, self.units = split_units(
+                    trials, options.unit, list(named), shared, bool(options.carry_over)
+                )
         self.trials = trials.copy(deep=False) if isinstance(trials, pd.DataFrame) else trials
         data = make_dataset(trials, task, options.carry_over, options.scored)
         further = covariate_columns(data.table, as_names(options.covariates))
@@ -130,7 +141,9 @@ class Study:
             for column in self.traces:
                 recording = recording_of(data, k, column, list(further.columns))
                 subject.cache[TRACE, column] = recording
-        self._shares = _share_out(rules, data.task, options)
+        # A diffusion that starts nearer one bound favours that side, as the policy then must.
+        needed = ["bias"] if any(isinstance(term, Diffusion) for term in behaviour) else []
+        self._shares = _share_out(rules, data.task, options, needed)
         # One seed for all, so that models which make the same predictions get the same scores.
         self._seed = int(np.random.default_rng(options.rng).integers(2**63))
         self.models = {}
@@ -148,14 +161,12 @@ class Study:
     def animal_of(self, subject: Label) -> Label:
         return self.units.animal(subject) if self.units else subject
 
-    def require_animals(self) -> None:
+    def by_animal(self) -> "Study":
         """For a model of the group, which takes its subjects to be independent."""
-        if self.units:
-            raise ValueError(
-                f"With unit={self.units.column!r} each unit is fitted alone, and an animal's units "
-                "are no independent sample. For a model of the group, average them first, or give "
-                "each region a column of its own in signals=."
-            )
+        if not self.units:
+            return self
+        rules = {name: model.learner for name, model in self.models.items()}
+        return Study(self.units.given, rules, self.options, by_animal=True)
 
     def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table by subject as the user knows them: with units, by animal and unit."""
@@ -326,7 +337,10 @@ def _plain_options(options: FitOptions) -> _Share:
     return _Share(list(varied), held | fixed, varied | bounds, priors)
 
 
-def _share_out(rules: Mapping[str, Learner], task: Task, options: FitOptions) -> dict[str, _Share]:
+def _share_out(
+    rules: Mapping[str, Learner], task: Task, options: FitOptions, needed: Sequence[str]
+) -> dict[str, _Share]:
+    """The `needed` habits are fitted even without the option `habits`."""
     given = _plain_options(options)
     given.free.extend(k for k in check_vary(options.vary) if k not in given.fixed)
     owned = {name: parameters_on(rule, task) for name, rule in rules.items()}
@@ -337,8 +351,8 @@ def _share_out(rules: Mapping[str, Learner], task: Task, options: FitOptions) ->
     shares, freed = {}, set()
     for name, parameters in owned.items():
         asked = [k for k in given.free if k in parameters]
-        if options.habits:
-            asked += [k for k in habits_of(rules[name], parameters) if k not in given.fixed]
+        habits = [k for k in habits_of(rules[name], parameters) if options.habits or k in needed]
+        asked += [k for k in habits if k not in given.fixed]
         # Bounds and priors go only where the parameter is free: an actor-critic holds `beta`.
         free = [k for k, p in parameters.items() if p.free or k in asked]
         freed.update(free)

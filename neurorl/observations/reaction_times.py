@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from neurorl._checks import counted, rows_of
 from neurorl.data.subjects import Subject
@@ -25,12 +26,13 @@ CONTAMINANTS = 0.02
 LONGEST_MEDIAN = 30.0  # seconds; a longer one is in milliseconds
 _FEWEST_TIMEOUTS = 3  # equal to the longest time
 _SURE = 1e-12  # a probability is kept this far from 0 and 1
+_NEAREST = 1e-3  # and a diffusion's start this far
 _POSITIVE = (0.0, math.inf)
 _NON_DECISION = Parameter(0.2, 0.0, 2.0, knee=0.1, limits=_POSITIVE)
 
 
 def _summed(density: Callable[..., Number]) -> Callable[..., float]:
-    """A term's `loglik` from `density(d, time, x)`, where x is the drive and then its parameters.
+    """A term's `loglik` from `density(d, i, x)`, where x is the drive and then its parameters.
 
     The density runs on dual numbers. The information is the sum of the scores' outer products.
     """
@@ -47,7 +49,7 @@ def _summed(density: Callable[..., Number]) -> Callable[..., float]:
             d.plain_x[1 + k, 0] = values[k]
         for i in range(len(d.step)):
             d.plain_x[0, 0] = drive_at(d, i, slopes, n_rule)
-            own = density(d, d.response[i], d.x)
+            own = density(d, i, d.x)
             d.result[0] = math.log((1 - CONTAMINANTS) * own + CONTAMINANTS / d.longest[0])
             total += d.plain_result[0]
             if len(d.plain_result) > 1:
@@ -96,8 +98,8 @@ class _Timed(Measure):
         return np.log(response)
 
 
-def _latency_density(d: Data, time: float, x: Any) -> Number:
-    drive, median, gain, sd, non_decision = x[0], x[1], x[2], x[3], x[4]
+def _latency_density(d: Data, i: int, x: Any) -> Number:
+    time, drive, median, gain, sd, non_decision = d.response[i], x[0], x[1], x[2], x[3], x[4]
     if time <= non_decision:
         return 0.0 * drive
     z = (math.log((time - non_decision) / median) + gain * drive) / sd
@@ -146,7 +148,7 @@ class Latency(_Timed):
         return non_decision + decision * rng.lognormal(0, sd, len(drive))
 
 
-def wiener_density(t: Number, drift: Number, bound: Number, start: float) -> Number:
+def wiener_density(t: Number, drift: Number, bound: Number, start: Number) -> Number:
     """Of first passage through the lower bound, from a share `start` of the way to the upper.
 
     One series serves short times and one long (Navarro & Fuss 2009). Both are exact to rounding.
@@ -155,7 +157,8 @@ def wiener_density(t: Number, drift: Number, bound: Number, start: float) -> Num
     series = 0.0 * u
     if u < 0.35:
         for k in range(-3, 4):
-            series += (start + 2 * k) * math.exp(-((start + 2 * k) ** 2) / (2 * u))
+            image = start + 2 * k
+            series += image * math.exp(-image * image / (2 * u))
         series /= math.sqrt(2 * math.pi * u * u * u)
     else:
         for k in range(1, 6):
@@ -164,26 +167,39 @@ def wiener_density(t: Number, drift: Number, bound: Number, start: float) -> Num
     return math.exp(-drift * bound * start - 0.5 * drift * drift * t) * series / (bound * bound)
 
 
-def _diffusion_density(d: Data, time: float, x: Any) -> Number:
+def _reaches_upper(drift: Number, bound: Number, start: Number) -> Number:
+    """The probability of ending at the upper bound."""
+    pull = drift * bound
+    if abs(pull) < 1e-6:
+        return start * (1 + pull * (1 - start))
+    return math.expm1(-2 * pull * start) / math.expm1(-2 * pull)
+
+
+def _diffusion_density(d: Data, i: int, x: Any) -> Number:
+    """Given the choice, whose bound is here the upper."""
     chosen, bound, non_decision = min(max(x[0], _SURE), 1 - _SURE), x[1], x[2]
-    if time <= non_decision + 1e-6:
+    if d.response[i] <= non_decision + 1e-6:
         return 0.0 * chosen
-    drift = math.log((1 - chosen) / chosen) / bound  # away from the chosen option's bound
-    return wiener_density(time - non_decision, drift, bound, 0.5) / chosen
+    start = min(max(x[3] if d.is_second[i] else 1 - x[3], _NEAREST), 1 - _NEAREST)
+    drift = math.log(chosen * (1 - start) / ((1 - chosen) * start)) / bound
+    density = wiener_density(d.response[i] - non_decision, -drift, bound, 1 - start)
+    return density / _reaches_upper(drift, bound, start)
 
 
 class Diffusion(_Timed):
     """The time of the choice that follows the event, in a diffusion between two bounds.
 
-    From midway, a drift v reaches its bound with probability logistic(v bound). So the drift is
-    the policy's log odds over `bound`, the choices' term stays as it is, and this one is the
-    time's density given the choice. The drive is the probability of the option that was chosen.
+    It begins a share `start` of the way from the first option's bound to the second's. A drift v
+    then gives the second option log odds of about logit(start) + v bound, and from midway exactly
+    that. So the drift follows from the policy's log odds, the choices' term stays as it is, and
+    this one is the time's density given the choice. The policy's `bias` holds logit(start).
     """
 
     name = "diffusion"
     parameters = {
         "bound": Parameter(1.5, 0.1, 10.0, knee=0.5, limits=_POSITIVE),
         "non_decision": _NON_DECISION,
+        "start": Parameter(0.5, 0.1, 0.9, limits=(0.0, 1.0)),
     }
     loglik = staticmethod(_summed(_diffusion_density))
 
@@ -200,25 +216,50 @@ class Diffusion(_Timed):
     def arrays(self, subject: Subject, agent: Agent) -> dict[str, np.ndarray]:
         if not agent.model.learner.has_policy:
             raise ValueError(f"{agent.model.learner.name} makes no choices to time by diffusion.")
-        source = agent.floats(agent.run["chosen"])[None]
-        return super().arrays(subject, agent) | {"source": source, "mix": np.ones(1)}
+        arrays = super().arrays(subject, agent)
+        return arrays | {
+            "source": agent.floats(agent.run["chosen"])[None],
+            "mix": np.ones(1),
+            "is_second": _is_second(subject.tape, arrays["step"], subject.offered),
+        }
+
+    def regressor(
+        self, subject: Subject, agent: Agent, steps: np.ndarray, values: np.ndarray
+    ) -> np.ndarray:
+        chosen = agent.floats(agent.run["chosen"])[steps, 0]
+        drive = with_side(chosen, subject.tape, steps, subject.offered)
+        return self.stabilised(self.typical(drive, values))
 
     def typical(self, drive: np.ndarray, values: np.ndarray) -> np.ndarray:
-        (bound, non_decision), odds = values, _log_odds(drive)
-        return non_decision + bound**2 * np.tanh(odds / 2) / (2 * odds)
+        """The mean time, given the choice."""
+        (bound, non_decision, _), (start, pull) = values, _toward_choice(drive, values[2])
+        return non_decision + bound**2 * (1 / np.tanh(pull) - start / np.tanh(start * pull)) / pull
 
     def draw(
         self, drive: np.ndarray, session: np.ndarray, values: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """The time is a sum of exponential waits. Those after the fiftieth keep their means."""
-        times, squared_odds = self.typical(drive, values), _log_odds(drive) ** 2
-        for k in range(1, 100, 2):
-            mean = 2 * values[0] ** 2 / ((k * math.pi) ** 2 + squared_odds)
-            times += mean * (rng.standard_exponential(len(drive)) - 1)
+        """The time's Laplace transform is a product, so the time is a sum of exponential waits,
+        each of which may be skipped. Those after the hundredth keep their means."""
+        times, (start, pull) = self.typical(drive, values), _toward_choice(drive, values[2])
+        for k in range(1, 101):
+            mean = 2 * values[0] ** 2 / (pull**2 + (k * math.pi) ** 2)
+            skip = (pull**2 + (k * math.pi) ** 2) / (pull**2 + (k * math.pi / start) ** 2)
+            waits = rng.standard_exponential(len(drive)) * (rng.random(len(drive)) >= skip)
+            times += mean * (waits - (1 - skip))
         return times
 
 
-def _log_odds(chosen: np.ndarray) -> np.ndarray:
-    """Their size, which is kept above 0."""
-    chosen = np.clip(chosen, _SURE, 1 - _SURE)
-    return np.maximum(np.abs(np.log(chosen / (1 - chosen))), 1e-9)
+def with_side(chosen: np.ndarray, tape: Tape, steps: np.ndarray, offered: np.ndarray) -> np.ndarray:
+    """A diffusion's whole drive: the choice's probability, and whether it is the second option."""
+    return np.column_stack([chosen, _is_second(tape, steps, offered)])
+
+
+def _is_second(tape: Tape, steps: np.ndarray, offered: np.ndarray) -> np.ndarray:
+    return tape.action[steps] != offered.argmax(axis=1)[tape.state[steps]]
+
+
+def _toward_choice(drive: np.ndarray, start: float) -> tuple[np.ndarray, np.ndarray]:
+    """The start's share of the way to the chosen bound; and the size of drift x bound, above 0."""
+    chosen = np.clip(drive[:, 0], _SURE, 1 - _SURE)
+    starts = np.clip(np.where(drive[:, 1], start, 1 - start), _NEAREST, 1 - _NEAREST)
+    return starts, np.maximum(np.abs(special.logit(chosen) - special.logit(starts)), 1e-4)

@@ -33,11 +33,14 @@ _EXTRAPOLATION = 3.0  # times the range that the predictions had in training
 
 
 class Signal(Term):
-    """The term of one signal. With `sign="positive"`, a single readout's gain is not negative."""
+    """The term of one signal. With `sign="positive"`, a single readout's gain is not negative.
 
-    def __init__(self, column: str, readout: str, sign: str) -> None:
+    The likelihood is raised to `power`, which is below 1 where it would claim too much.
+    """
+
+    def __init__(self, column: str, readout: str, sign: str, power: float = 1.0) -> None:
         super().__init__(column)
-        self.readout, self.sign = readout, sign
+        self.readout, self.sign, self.power = readout, sign, power
 
     def _readout(self, agent: Agent) -> tuple[np.ndarray, bool]:
         matrix = readout_matrix(self.readout, agent.output_names)
@@ -47,7 +50,8 @@ class Signal(Term):
         signal, (readout, signed) = segments_for(subject, self.column), self._readout(agent)
         n_rows = len(readout) + N_FADING + len(signal.covariates) + 1 + len(agent.model.free)
         design = np.zeros((padded(n_rows), len(signal.step)))
-        return signal._asdict() | {"readout": readout, "signed": np.array(signed), "design": design}
+        options = {"readout": readout, "signed": np.array(signed), "power": np.array([self.power])}
+        return signal._asdict() | options | {"design": design}
 
     def n_observations(self, subject: Subject) -> int:
         return segments_for(subject, self.column).dof
@@ -82,16 +86,14 @@ class Signal(Term):
         weights = fitted.weights[len(fitted.weights) - len(signal.covariates) :]
         return np.where((weights == 0) | np.isnan(fitted.variance), np.nan, weights)
 
-    def influence(self, subject: Subject, agent: Agent) -> tuple[np.ndarray, ...]:
-        """At the agent's last run: the gradient, the information, and the gradient's variance.
-
-        The last two agree if the noise is white. Slow noise makes the last larger.
-        """
+    def linearised(self, subject: Subject, agent: Agent) -> tuple[np.ndarray, np.ndarray]:
+        """At the agent's last run, in SDs of the noise: the residuals, and the fitted response's
+        derivatives in the rule's parameters, less what the weights and the drift absorb."""
         signal, (readout, _) = segments_for(subject, self.column), self._readout(agent)
         design, n_free = self.design_matrix(signal, agent), len(agent.model.free)
         fitted = design.fit()
         if np.isnan(fitted.variance):
-            return np.zeros(n_free), *np.zeros((2, n_free, n_free))
+            return np.zeros(len(signal.step)), np.zeros((n_free, len(signal.step)))
         used = np.flatnonzero(readout.any(axis=0))
         partials = agent.floats(agent.run["outputs"])[used[:, None], signal.step, 1 : 1 + n_free]
         gains = (fitted.weights[: len(readout)] @ readout[:, used])[:, None]
@@ -103,14 +105,22 @@ class Signal(Term):
         slopes = signal.without_drift(np.einsum("oi,oik->ki", gains, partials))
         slopes = residuals_from(span_of(design.rows[:-1]), slopes)
         residual = design.rows[-1] - fitted.weights @ design.rows[:-1]
-        variance = np.zeros((n_free, n_free))
+        return residual / np.sqrt(fitted.variance), slopes / np.sqrt(fitted.variance)
+
+    def influence(self, subject: Subject, agent: Agent) -> tuple[np.ndarray, ...]:
+        """At the agent's last run: the gradient, the information, and the gradient's variance.
+
+        The last two agree if the noise is white. Slow noise makes the last larger.
+        """
+        signal = segments_for(subject, self.column)
+        residual, slopes = self.linearised(subject, agent)
+        variance = np.zeros((len(slopes), len(slopes)))
         for start, n in zip(signal.start, signal.length, strict=True):
             # Σ over lags of the product of two autocovariances, by Parseval's theorem.
             noise = np.abs(np.fft.fft(residual[start : start + n], 2 * n)) ** 2 / n
             spectra = np.fft.fft(slopes[:, start : start + n], 2 * n)
             variance += ((spectra * noise) @ spectra.conj().T).real / (2 * n)
-        precision = 1 / fitted.variance
-        return precision * slopes @ residual, precision * slopes @ slopes.T, precision**2 * variance
+        return slopes @ residual, slopes @ slopes.T, variance
 
     @staticmethod
     def loglik(
@@ -148,11 +158,12 @@ class Signal(Term):
             add_products(products, design, y + 1, y + n_free, start, start + n)
         left = solve_normal_equations(products, sizes, d.signed)[0]
         precision = dof / (max(left[y, y], 0.0) + NEGLIGIBLE * dof)
+        power = d.power[0]
         for k in range(n_free):
-            gradient[k] = precision * left[y + 1 + k, y]
+            gradient[k] = power * precision * left[y + 1 + k, y]
             for j in range(n_free):
-                information[k, j] = precision * left[y + 1 + k, y + 1 + j]
-        return 0.5 * dof * math.log(precision)
+                information[k, j] = power * precision * left[y + 1 + k, y + 1 + j]
+        return 0.5 * power * dof * math.log(precision)
 
 
 class SignalWeights(NamedTuple):

@@ -10,6 +10,7 @@ from neurorl.engine import Parameter, Task
 from neurorl.engine.rollout import Trajectory
 from neurorl.observations.behaviour import Behaviour, terms_of
 from neurorl.observations.measure import Measure
+from neurorl.observations.reaction_times import Diffusion, with_side
 
 
 def measures_of(behaviour: Behaviour | None) -> dict[Measure, str]:
@@ -44,6 +45,8 @@ def draw_behaviour(
         drive, rows = term.drive(played.outputs, steps), tape.row[steps]
         if not (len(steps) and np.isfinite(drive).all()):
             raise ValueError(f"Nothing at or after the event {event!r} drives {term.column!r}.")
+        if isinstance(term, Diffusion):
+            drive = with_side(drive, tape, steps, task.available())
         column = columns[term.column] = np.full(len(subject_of_row), np.nan)
         bounds = np.searchsorted(subject_of_row[rows], np.arange(len(values) + 1) + 1)
         for own, start, stop in zip(values, bounds, bounds[1:], strict=False):

@@ -4,45 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from plain_bandit import play
-from scipy import integrate, signal, special, stats
+from plain_behaviour import CONDITIONING, conditioned, diffusing_learners
+from scipy import integrate, special, stats
 
 import neurorl as nrl
 from neurorl.fitting.likelihood import Likelihood
 from neurorl.observations.reaction_times import Diffusion, wiener_density
 
 LICKS, RT = {"licks": ("counts", "cue")}, {"rt": ("diffusion", "cue")}
-# A cue that is followed at once by its outcome: the rule is then Rescorla and Wagner's.
-CONDITIONING = {"task": nrl.task("pavlovian", delay=0.1, duration=0.1), "fixed": {"gamma": 1}}
-
-
-def conditioned(rng, alpha=0.15, n_subjects=6, n_trials=400):
-    """The cue's `value` on each trial."""
-    chance = np.where(np.arange(n_trials) // 50 % 2, 0.2, 0.8)
-    reward = 1.0 * (rng.random((n_subjects, n_trials)) < chance)
-    value = signal.lfilter([0, alpha], [1, alpha - 1], reward)
-    subject, trial = np.indices(reward.shape).reshape(2, -1)
-    columns = {"subject": subject, "trial": trial, "reward": reward.ravel(), "value": value.ravel()}
-    return pd.DataFrame(columns).assign(cue="A")
-
-
-def diffuse(rng, gap, bound, dt=2e-4):
-    """The time to either bound, by Euler steps."""
-    times, waiting = np.zeros(len(gap)), np.arange(len(gap))
-    x, margin = np.zeros(len(gap)), 0.5826 * np.sqrt(dt)  # for crossings between steps
-    while len(waiting):
-        drift = np.abs(gap[waiting]) / bound  # the time does not depend on the drift's sign
-        x[waiting] += drift * dt + np.sqrt(dt) * rng.standard_normal(len(waiting))
-        times[waiting] += dt
-        waiting = waiting[np.abs(x[waiting]) < bound / 2 - margin]
-    return times
 
 
 @pytest.fixture(scope="module")
 def timed():
-    rng = np.random.default_rng(0)
-    trials = play(rng, (12, 500), 0.3, 4.0)
-    return trials.assign(rt=0.25 + diffuse(rng, trials["gap"].to_numpy(), 1.6))
+    """With a start that is nearer one bound."""
+    return diffusing_learners(np.random.default_rng(0), (12, 500), start=0.65)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +52,8 @@ def test_each_term_has_its_plain_likelihood_and_the_right_gradient(timed):
             [0.15, 0.6, 0.5, 0.4, 0.25],
             latency,
         ),
-        (nrl.fit(timed[:100], "sarsa", behaviour=RT), [0.3, 3, 1.5, 0.2], None),
+        (nrl.fit(timed[:100], "sarsa", behaviour=RT), [0.3, 3, 0.4, 1.5, 0.2, 0.6], None),
+        (nrl.fit(timed[:100], "sarsa", behaviour=RT), [0.3, 3, 0, 1.5, 0.2, 0.5], None),
     ]
     for fit, values, expected in cases:
         subject, plain = fit.subjects[0], Likelihood(fit.spec, gradient=False)
@@ -97,26 +73,30 @@ def test_the_diffusion_density_matches_the_golden_values(reference):
 
 
 @pytest.mark.parametrize(("drift", "bound"), [(0.7, 1.2), (-2.0, 2.5)])
-def test_the_diffusion_has_its_known_choices_and_times(drift, bound):
+@pytest.mark.parametrize("start", [0.5, 0.3, 0.8])
+def test_the_diffusion_has_its_known_choices_and_times(drift, bound, start):
     def passed_by(t):
-        return integrate.quad(wiener_density, 0, t, (-drift, bound, 0.5))[0]
+        return integrate.quad(wiener_density, 0, t, (-drift, bound, 1 - start))[0]
 
-    upper = special.expit(bound * drift)
+    upper = (1 - np.exp(-2 * drift * bound * start)) / (1 - np.exp(-2 * drift * bound))
     assert passed_by(30) == pytest.approx(upper)
-    times = Diffusion("rt").draw(np.full(20_000, upper), None, [bound, 0], np.random.default_rng(0))
-    assert times.mean() == pytest.approx(bound / (2 * drift) * np.tanh(bound * drift / 2), 0.02)
+    drive = np.tile([special.expit(bound * drift + special.logit(start)), True], (20_000, 1))
+    times = Diffusion("rt").draw(drive, None, [bound, 0, start], np.random.default_rng(0))
+    if start == 0.5:
+        assert times.mean() == pytest.approx(bound / (2 * drift) * np.tanh(bound * drift / 2), 0.02)
     shares = [0.05, 0.5, 0.95]
     assert_allclose([passed_by(t) / upper for t in np.quantile(times, shares)], shares, atol=0.01)
 
 
-def test_a_diffusion_is_recovered_despite_stray_times(timed):
+def test_a_diffusion_is_recovered_despite_stray_times_and_a_favoured_side(timed):
     trials = timed.assign(rt=timed["rt"].mask(timed["trial"] % 100 == 1, 0.01))
     trials.loc[7, "rt"] = 0
     with pytest.warns(UserWarning, match="is 0 in 1 trial"):
         table = nrl.fit(trials, "sarsa", behaviour=RT).table
-    names = ["alpha", "beta", "rt_bound", "rt_non_decision"]
-    assert_allclose(table[names].mean(), [0.3, 4, 1.6, 0.25], rtol=0.1)
-    assert (table["beta_se"] < nrl.fit(timed, "sarsa").table["beta_se"]).all()
+    names = ["alpha", "beta", "rt_bound", "rt_non_decision", "rt_start"]
+    assert_allclose(table[names].mean(), [0.3, 4, 1.6, 0.25, 0.65], rtol=0.1)
+    assert (table["beta_se"] < nrl.fit(timed, "sarsa", free=["bias"]).table["beta_se"]).all()
+    assert "bias" not in nrl.fit(timed[:100], "sarsa", behaviour=RT, fixed={"bias": 0}).free
 
 
 def test_timeouts_are_censored():
@@ -145,7 +125,8 @@ def test_bad_behaviour_is_named(timed, behaviour, change, message):
 
 def test_simulated_behaviour_is_fitted_back():
     behaviour = RT | LICKS | {"wait": ("latency", "outcome", "rpe")}
-    true = {"alpha": 0.3, "beta": 4, "rt_bound": 2, "licks_dispersion": 0.3, "wait_gain": -0.5}
+    true = {"alpha": 0.3, "beta": 4, "rt_bound": 2, "rt_start": 0.4, "bias": -0.4}
+    true |= {"licks_dispersion": 0.3, "wait_gain": -0.5}
     sim = nrl.simulate("bandit", "sarsa", true, n_trials=2000, behaviour=behaviour, rng=0)
     row = nrl.fit(sim.trials, "sarsa", behaviour=behaviour).table.iloc[0]
     for name, value in true.items():
@@ -167,6 +148,6 @@ def test_licks_get_a_conclusion_that_satiety_alone_does_not_earn():
 
 
 def test_brief_sessions_of_true_learners_do_not_earn_a_no(timed):
-    trials = timed.assign(subject=timed.index // 100, trial=timed.index)[timed["trial"] <= 100]
+    trials = timed.assign(subject=timed.index // 100, trial=timed.index)[timed["trial"] < 100]
     scores = nrl.cross_validate(trials, "sarsa", behaviour=RT, habits=False)
     assert nrl.compare(scores).conclusions.set_index("target")["learns"]["rt"] != "no"

@@ -4,29 +4,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from plain_bandit import laser_study, play
+from plain_bandit import laser_study, neurons, play
 
 import neurorl as nrl
 
 RATE = {"signals": {"rate": "outcome"}, "readout": "rpe"}
 
 
-def neurons(rng, gains, n_trials=200):
-    """Animals x neurons of gains on the RPE. An animal's neurons share half of their noise."""
+def with_gains(rng, gains, n_trials=200):
+    """Animals x neurons of gains on the RPE."""
     trials = play(rng, (len(gains), n_trials), 0.3, 4.0)
-    shared = rng.normal(size=len(trials))
-    return pd.concat(
-        trials.assign(
-            neuron=k,
-            rate=gain.repeat(n_trials) * trials["rpe"] + 0.3 * rng.normal(shared),
-        )
-        for k, gain in enumerate(gains.T)
-    )
+    return neurons(rng, trials, gains.T.repeat(n_trials, axis=1) * trials["rpe"].to_numpy())
 
 
 def test_each_unit_has_its_own_weights_and_the_animal_is_what_counts():
     gains = np.tile([1.0, 2.0, 3.0], (4, 1))
-    trials = neurons(np.random.default_rng(0), gains)
+    trials = with_gains(np.random.default_rng(0), gains)
     analysis = nrl.analyse(trials, "sarsa", **RATE, unit="neuron", habits=False)
     weights = analysis.fits["sarsa:rpe"].signals.pivot(index="subject", columns="neuron")
     assert_allclose(weights["reward_weight"], gains, atol=0.35)
@@ -36,7 +29,7 @@ def test_each_unit_has_its_own_weights_and_the_animal_is_what_counts():
 
 
 def test_copies_of_a_neuron_add_no_evidence():
-    one = neurons(np.random.default_rng(0), np.full((4, 1), 0.2))
+    one = with_gains(np.random.default_rng(0), np.full((4, 1), 0.2))
     copies = pd.concat(one.assign(neuron=k) for k in range(3))
     columns = ["rpe_p", "learns_p", "learns_effect", "learns_low"]
     plain, pooled = (
@@ -47,7 +40,7 @@ def test_copies_of_a_neuron_add_no_evidence():
 
 
 def test_a_unit_that_missed_trials_still_learns_from_them():
-    trials = neurons(np.random.default_rng(0), np.ones((1, 2)))
+    trials = with_gains(np.random.default_rng(0), np.ones((1, 2)))
     late = (trials["neuron"] == 1) & (trials["trial"] <= 80)
     dropped, emptied = trials[~late], trials.assign(rate=trials["rate"].mask(late))
     first, second = (nrl.fit(x, "sarsa", **RATE, unit="neuron").table for x in (dropped, emptied))
@@ -56,6 +49,39 @@ def test_a_unit_that_missed_trials_still_learns_from_them():
         nrl.fit(trials.assign(choice=trials["neuron"]), "sarsa", **RATE, unit="neuron")
     with pytest.raises(ValueError, match="no independent sample"):
         nrl.fit(trials, "sarsa", **RATE, unit="neuron", hierarchical=True)
+
+
+def test_a_model_of_the_group_counts_animals_and_not_their_neurons():
+    trials = laser_study(np.random.default_rng(0), 0.5, shape=(4, 300))[0]
+    one = neurons(np.random.default_rng(1), trials, trials["rpe"].to_numpy()[None])
+    copies = pd.concat(one.assign(neuron=k, rate=one["rate"] * (k - 1.5)) for k in range(4))
+    options = {"signals": {"rate": "outcome"}, "fit_to": "signals", "fixed": {"beta": 4}}
+    plain, pooled = (
+        nrl.sample(x, "sarsa", **options, vary={"alpha": "laser"}, unit=unit, thin=2)
+        for x, unit in [(one, None), (copies, "neuron")]
+    )
+    assert pooled.subjects == [1, 2, 3, 4]
+    assert_allclose(pooled.group["sd"], plain.group["sd"], rtol=0.15)
+    plain, pooled = (
+        nrl.fit(x, "sarsa", **options, vary={"alpha": "laser"}, unit=unit).effects
+        for x, unit in [(one, None), (copies, "neuron")]
+    )
+    assert_allclose(pooled[["low", "high"]], plain[["low", "high"]], atol=0.1)
+    tests = nrl.contrast(copies, "sarsa", "laser", **options, unit="neuron")
+    assert_allclose(tests["p"], pooled["p"], rtol=1e-3)
+    with pytest.raises(ValueError, match="disagree on 'neuron'"):
+        nrl.contrast(copies, "sarsa", "neuron", **options, unit="neuron")
+
+
+def test_each_unit_keeps_its_own_covariate_and_its_own_rows():
+    rng = np.random.default_rng(0)
+    trials = with_gains(rng, np.ones((2, 2))).assign(baseline=rng.normal(size=800))
+    trials = trials.assign(rate=trials["rate"] + 2 * trials["baseline"]).iloc[:29:-1]
+    fit = nrl.fit(trials, "sarsa", **RATE, unit="neuron", covariates=["baseline"])
+    assert_allclose(fit.covariates.query("covariate == 'baseline'")["weight"], 2, atol=0.15)
+    rows = fit.regressors()
+    pd.testing.assert_frame_equal(rows[trials.columns], trials)
+    assert rows["outcome_rpe"].corr(rows["rpe"]) > 0.98
 
 
 def test_covariates_report_their_weights_and_skip_empty_cells():

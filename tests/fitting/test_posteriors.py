@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from plain_bandit import animals, calibration_ranks, laser_study, play
+from plain_bandit import animals, calibration_ranks, laser_study, play, slow_noise
 from scipy import signal, special, stats
 
 import neurorl as nrl
@@ -85,6 +85,22 @@ def test_ranks_of_the_truth_are_uniform():
     rng = np.random.default_rng(0)
     ranks = pd.DataFrame([calibration_ranks(rng, 6, "choices", 30) for _ in range(40)])
     assert min(stats.kstest(ranks[name], "uniform").pvalue for name in ranks) > 0.01 / 6
+
+
+def test_a_signal_in_slow_noise_invents_no_spread_between_subjects():
+    rng = np.random.default_rng(0)
+    trials = play(rng, (100, 100), 0.3, 4.0)
+    trials["da"] = trials["rpe"] + 0.5 * slow_noise(rng, (len(trials),), 0.8)
+    options = {"signals": {"da": "outcome"}, "fixed": {"beta": 4}, "chains": 1, "thin": 1}
+    posterior = nrl.sample(trials, "sarsa", **options, draws=400)
+    assert np.quantile(posterior.draws["alpha_sd"], 0.025) < 0.1
+    assert "has the power 0." in repr(posterior)
+
+
+def test_a_large_group_with_little_spread_mixes():
+    trials = play(np.random.default_rng(0), (300, 60), 0.3, 4.0)
+    posterior = nrl.sample(trials, "sarsa", chains=1, thin=1)
+    assert posterior.group["ess_bulk"].min() > 100
 
 
 def test_effects_within_and_between_animals():

@@ -60,7 +60,7 @@ class Draws(NamedTuple):
     subjects: np.ndarray
     coefficients: np.ndarray
     sds: np.ndarray
-    log_weights: np.ndarray  # of importance samples
+    log_weights: np.ndarray  # of importance samples, under the likelihood and the stand-in
 
 
 def advance(
@@ -95,7 +95,7 @@ def advance(
     results = []
     for before in states:
         state = State._make(np.array(x, order="C") for x in before)
-        shapes = (n_subjects, n), (n_coefficients,), (n,), (n_subjects * (job == WEIGH),)
+        shapes = (n_subjects, n), (n_coefficients,), (n,), (2, n_subjects * (job == WEIGH))
         draws = Draws._make(np.zeros((n_draws, *shape)) for shape in shapes)
         chain = Bundle(
             **fixed,

@@ -314,7 +314,7 @@ def make_kernel(schema: Schema, problem_schema: Schema) -> Callable[[int, int, i
         return True
 
     def weigh(c: Chain) -> None:
-        """Importance samples of each subject, given the group."""
+        """Importance samples of each subject given the group: its own, and its stand-in's."""
         _factorise(c, 0)
         for s in range(len(c.theta)):
             _locate(c, 0, s, c.coefficients)
@@ -322,7 +322,8 @@ def make_kernel(schema: Schema, problem_schema: Schema) -> Callable[[int, int, i
                 theta = c.subject_draws[draw, s]
                 _propose(c, s, theta)
                 prior, proposal = _log_densities(c, s, theta, _log_volume(c))
-                c.log_weights[draw, s] = exact(c, s, theta) + prior - proposal
+                c.log_weights[draw, 0, s] = exact(c, s, theta) + prior - proposal
+                c.log_weights[draw, 1, s] = _stand_in(c, s, theta) + prior - proposal
 
     def run(address: int, job: int, thin: int) -> int:
         """Fill the bundle's draws, with `thin` sweeps for each."""

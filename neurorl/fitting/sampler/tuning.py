@@ -1,8 +1,10 @@
 """Where the chains start, and the proposals that warming up arrives at."""
 
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from neurorl.fitting.group import VAGUE
 from neurorl.fitting.hierarchy import Hierarchy
@@ -77,7 +79,8 @@ def _modes(target: Target, hierarchy: Hierarchy) -> tuple[np.ndarray, ...]:
     likelihood, parameters = Likelihood(target.spec), target.spec.parameters
     sd, rows = hierarchy.posterior.sd, []
     means = target.loadings @ hierarchy.posterior.coefficients
-    for subject, mean, first in zip(target.subjects, means, hierarchy.estimates, strict=True):
+    estimates = compress(hierarchy.estimates, hierarchy.used)
+    for subject, mean, first in zip(target.subjects, means, estimates, strict=True):
         second = first
         if first.n_reached < first.n_started:
             problem = likelihood.load(subject)._replace(priors=parameters.normal_priors(mean, sd))
@@ -94,7 +97,8 @@ def _mirror_image(target: Target, hierarchy: Hierarchy) -> np.ndarray | None:
     likelihood, parameters, model = Likelihood(target.spec), target.spec.parameters, hierarchy.model
     n, values = len(parameters.names), []
     vague = parameters.normal_priors(model.centre[:n], VAGUE * model.spread[:n])
-    for subject, estimate in zip(target.subjects, hierarchy.estimates, strict=True):
+    estimates = compress(hierarchy.estimates, hierarchy.used)
+    for subject, estimate in zip(target.subjects, estimates, strict=True):
         problem = likelihood.load(subject)._replace(priors=vague)
         first = search(likelihood, problem, estimate.position[None])
         if (second := _rival(likelihood, problem, first, _AS_GOOD)) is first:
@@ -115,8 +119,10 @@ def retune(
     # Enough tries that a sweep would about halve each subject's autocorrelation.
     jumps = np.mean(np.diff(late.subjects, axis=1) ** 2, axis=(0, 1))
     correlation = 1 - 0.5 * jumps / np.maximum(late.subjects.var(axis=(0, 1)), 1e-300)
-    rate = -np.log(np.clip(correlation.max(axis=1), 0.01, 0.99)) / (thin * proposals.tries)
-    tries = np.clip(np.round(0.6 / rate), 1, _MOST_TRIES).astype(np.int64)
+    highest, by_chance = correlation.max(axis=1), 3 / np.sqrt(len(roots))
+    rate = -np.log(np.clip(highest, 0.01, 0.99)) / (thin * proposals.tries)
+    most = np.where(highest > by_chance, _MOST_TRIES, proposals.tries)
+    tries = np.clip(np.round(0.6 / rate), 1, most).astype(np.int64)
     proposals = proposals._replace(root_factor=root_factor, root_origin=root_origin, tries=tries)
     group = late.coefficients.mean(axis=(0, 1)), np.sqrt(np.mean(late.sds**2, axis=(0, 1)))
     return _match_moments(target, proposals, *group, rng)
@@ -137,22 +143,38 @@ def _match_moments(
     state = State(proposals.shift, coefficients, np.array([sd, sd]), np.ones(1), seed)
     first_mode = proposals._replace(second_share=0 * proposals.second_share)
     ((_, samples),) = advance(target, first_mode, WEIGH, _SAMPLES_EACH * len(sd), 1, [state])
-    logs = np.maximum(samples.log_weights, -1e300)
-    weights = np.exp(logs - logs.max(axis=0))
-    weights /= weights.sum(axis=0)
-    mean = np.einsum("ds,dsk->sk", weights, samples.subjects)
-    deviations = (samples.subjects - mean).transpose(1, 0, 2)
-    covariance = (deviations * weights.T[..., None]).mT @ deviations
-
-    # Few effective samples say little, so the old moments keep a share.
+    own, standing_in = (_moments(samples.subjects, samples.log_weights[:, k]) for k in range(2))
     prior, pull = np.diag(sd**-2.0), target.loadings @ coefficients / sd**2
     old_covariance = np.linalg.inv(proposals.information + prior)
     old_mean = np.einsum("sij,sj->si", old_covariance, proposals.shift + pull)
-    trust = 1 / (1 + 4 * len(sd) * (weights**2).sum(axis=0))[:, None]
-    mean = old_mean + trust * (mean - old_mean)
-    covariance = old_covariance + trust[..., None] * (covariance - old_covariance)
+    # The samples are mapped so that they give the old stand-in its known moments. That takes out
+    # their noise, which would swamp a likelihood that says little beside the group's prior.
+    factor = np.linalg.cholesky(standing_in.covariance)
+    mapping = np.linalg.cholesky(old_covariance) @ np.linalg.inv(factor)
+    change = np.einsum("sij,sj->si", mapping, own.mean - standing_in.mean)
+    growth = mapping @ own.covariance @ mapping.mT - old_covariance
+    # Few effective samples say little, so the old moments keep a share.
+    trust = 1 / (1 + 4 * len(sd) / own.n_effective)[:, None]
+    mean, covariance = old_mean + trust * change, old_covariance + trust[..., None] * growth
     # A stand-in may not curve upward, or wider SDs would have no posterior.
     sizes, directions = np.linalg.eigh((np.linalg.inv(covariance) - prior) * np.outer(sd, sd))
     information = (directions * np.maximum(sizes, 0)[:, None]) @ directions.mT / np.outer(sd, sd)
     shift = np.einsum("sij,sj->si", information + prior, mean) - pull
     return proposals._replace(information=information, shift=shift)
+
+
+class _Moments(NamedTuple):
+    """For each subject."""
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    n_effective: np.ndarray
+
+
+def _moments(samples: np.ndarray, log_weights: np.ndarray) -> _Moments:
+    """From draws x subjects x parameters, and draws x subjects."""
+    weights = special.softmax(np.maximum(log_weights, -1e300), axis=0)
+    mean = np.einsum("ds,dsk->sk", weights, samples)
+    deviations = (samples - mean).transpose(1, 0, 2)
+    covariance = (deviations * weights.T[..., None]).mT @ deviations
+    return _Moments(mean, covariance, 1 / (weights**2).sum(axis=0))
