@@ -7,16 +7,18 @@ from scipy import stats
 
 from neurorl._checks import Label
 from neurorl.analysis.experiment import ExperimentResult
-from neurorl.evaluation.export import latex_text, to_latex
+from neurorl.evaluation.export import LATEX_PREAMBLE, latex_text, to_latex, within_margins
 from neurorl.experiments import chance
 
+_HEADINGS = {"name": "Algorithm", "iqm": "IQM", "mean": "Mean", "median": "Median"}
+_HEADINGS["optimality_gap"] = "Optimality gap"
 _ACROSS = 4  # algorithms that fit side by side on a page
 
 
 def paper_tables(result: ExperimentResult) -> str:
-    """Returns by task, and with several tasks their aggregates. They need the package booktabs."""
+    """Returns by task, and with several tasks their aggregates."""
     cells, caption = _cells(result), _caption(result)
-    tables = []
+    tables = [LATEX_PREAMBLE]
     for first in range(0, cells.shape[1], _ACROSS):
         part = cells.iloc[:, first : first + _ACROSS].rename(index=latex_text, columns=latex_text)
         part = part.rename_axis(index=None, columns="Task")
@@ -27,13 +29,14 @@ def paper_tables(result: ExperimentResult) -> str:
         text += chance.scale_in_words(result.baselines)
         if result.adastop is not None:
             text += " The number of runs was not fixed beforehand, so the intervals only describe."
-        tables.append(_table(to_latex(result.comparison.overview()), text))
+        aggregates = result.comparison.overview().rename(columns=_HEADINGS)
+        tables.append(_table(to_latex(aggregates), text))
     return "\n".join(tables)
 
 
 def _table(body: str, caption: str) -> str:
     opening = f"\\begin{{table}}\n\\centering\\small\n\\caption{{{latex_text(caption)}}}\n"
-    return opening + body + "\\end{table}\n"
+    return opening + "\\smallskip\n" + within_margins(body) + "\\end{table}\n"
 
 
 def _beaten(result: ExperimentResult, task: Label, a: Label, b: Label) -> bool:
