@@ -41,7 +41,8 @@ def main(arguments: list[str] | None = None) -> None:
             warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
             make_app()(arguments, prog_name="neurorl")
     except (ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        cause = "There is not enough memory. " if isinstance(error, MemoryError) else ""
+        print(f"Error: {cause}{error}", file=sys.stderr)
         sys.exit(1)
     finally:
         log.removeHandler(screen)

@@ -98,6 +98,7 @@ def require_memory(n_bytes: float, n_rows: float = 0) -> None:
             f"It is too large: it has {n_rows:,.0f} rows or so, and the limit is {MAX_ROWS:,}. "
             + _IN_PARTS
         )
+    n_bytes += BYTES_PER_CELL * n_rows  # each row keeps its file and line
     limit, process = min(MAX_BYTES, psutil.virtual_memory().total), psutil.Process()
     if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         limit = min(limit, cap - process.memory_info().vms)

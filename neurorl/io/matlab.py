@@ -14,7 +14,7 @@ import pandas as pd
 from neurorl._checks import import_extra, listing
 from neurorl._isolation import Failure, isolated
 from neurorl.io.bpod import is_bpod, with_bpod_columns
-from neurorl.io.files import parsing, require_memory
+from neurorl.io.files import BYTES_PER_CELL, parsing, require_memory
 from neurorl.io.names import Wanted, fold
 from neurorl.io.understood import say
 
@@ -181,6 +181,7 @@ def _table(struct: Struct, wanted: Wanted) -> pd.DataFrame:
         listed = listing(f"{name} has {size}" for name, size in needed.items())
         raise ValueError(f"The vectors must have one entry for each trial, but {listed}.")
     n_rows, columns, others = max(needed.values(), default=1), {}, []
+    require_memory(BYTES_PER_CELL * n_rows * len(needed), n_rows)  # a stored cell may be one byte
     for name, field in fields.items():
         is_letters = isinstance(field, str) and len(field) == n_rows and not wanted.is_label(name)
         is_constant = field is None or _is_single(field)

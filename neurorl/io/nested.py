@@ -14,13 +14,16 @@ from neurorl.io.understood import say
 
 
 def read_parquet(path: Path, wanted: Wanted) -> pd.DataFrame:
-    from pyarrow.parquet import read_metadata
+    from pyarrow.parquet import ParquetFile
 
-    with parsing("a Parquet file"):
-        about = read_metadata(path)
+    with parsing("a Parquet file"), ParquetFile(path) as file:
+        about = file.metadata
         groups = map(about.row_group, range(about.num_row_groups))
         n_cells = sum(x.column(k).num_values for x in groups for k in range(x.num_columns))
-    require_memory(BYTES_PER_CELL * n_cells, about.num_rows)
+        # Text that repeats is stored once, so only some rows can show its size.
+        opening = next(file.iter_batches(100), None)
+        per_row = opening.nbytes / len(opening) if opening else 0
+    require_memory(max(BYTES_PER_CELL * n_cells, 2 * per_row * about.num_rows), about.num_rows)
     with parsing("a Parquet file"):
         table = pd.read_parquet(path)
         table = table.reset_index(drop=not any(x and x not in table for x in table.index.names))
