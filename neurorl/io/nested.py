@@ -20,10 +20,11 @@ def read_parquet(path: Path, wanted: Wanted) -> pd.DataFrame:
         about = file.metadata
         groups = map(about.row_group, range(about.num_row_groups))
         n_cells = sum(x.column(k).num_values for x in groups for k in range(x.num_columns))
-        # Text that repeats is stored once, so only some rows can show its size.
+    require_memory(BYTES_PER_CELL * n_cells, about.num_rows)
+    with parsing("a Parquet file"), ParquetFile(path) as file:
         opening = next(file.iter_batches(100), None)
-        per_row = opening.nbytes / len(opening) if opening else 0
-    require_memory(max(BYTES_PER_CELL * n_cells, 2 * per_row * about.num_rows), about.num_rows)
+    if opening:  # text that repeats is stored once, so only some rows can show its size
+        require_memory(2 * opening.nbytes * about.num_rows / len(opening))
     with parsing("a Parquet file"):
         table = pd.read_parquet(path)
         table = table.reset_index(drop=not any(x and x not in table for x in table.index.names))
