@@ -83,7 +83,8 @@ def curves_by_task(finished: Finished, runner: Runner) -> dict[Label, Curves]:
 def settings_table(finished: Finished) -> pd.DataFrame:
     """What each learner was run with, and how that came about."""
     rows = [{**_names(job), **row} for job, _ in finished for row in _settings(job)]
-    return pd.DataFrame(rows)
+    columns = ["algorithm", "task", "name", "value", "source", "at_edge"]
+    return pd.DataFrame(rows, columns=columns).astype({"at_edge": bool})  # there may be no rows
 
 
 def _used(job: Job) -> tuple[dict[str, Any], set[str], set[str]]:

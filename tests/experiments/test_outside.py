@@ -183,3 +183,9 @@ def test_sampled_settings_show_which_range_matters(small, tmp_path):
 def test_mistakes_are_refused_before_any_work(mine, keys, changes, message):
     with pytest.raises(ValueError, match=message):
         nrl.run_experiment(CHAIN | changes | {"learners": {"a": mine("walk") | keys}})
+
+
+def test_algorithms_without_any_setting_get_a_verdict():
+    learners = {"right": {"learner": lambda env, steps, seed: lambda observation: 1}}
+    result = nrl.run_experiment({"runs": 2, "steps": 20, "tasks": ["chain"], "learners": learners})
+    assert result.settings.empty and "right" in result.comparison.verdict
