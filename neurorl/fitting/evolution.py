@@ -1,15 +1,18 @@
 """Differential evolution in the unit cube, for a rule whose thresholds make a gradient mislead."""
 
 import zlib
+from typing import Any
 
 import numpy as np
 
 from neurorl.engine._numba.compiler import compiled
 from neurorl.fitting.likelihood import Problem, log_posterior, new_point
 
-MEMBERS_A_PARAMETER = 10
+MEMBERS_A_PARAMETER = 8
+_MUTATION = (0.4, 0.8)  # the range of a step, in differences between members
 _GENERATIONS = 100
-_SETTLED = 0.5  # the SD of the population's log-likelihoods at which the search stops
+_SETTLED = 1.0  # the search stops when most members are so near the best, in log-likelihood
+_MOST = 0.75
 _WORST = 1e100  # stands in for a likelihood that is not finite
 
 
@@ -21,6 +24,12 @@ def _losses(problem: Problem, positions: np.ndarray) -> np.ndarray:
             point.position[k] = positions[member, k]
         losses[member] = min(-log_posterior(problem, point), _WORST)
     return losses
+
+
+def _has_settled(intermediate_result: Any) -> bool:
+    """A few members may stay on a plateau for long. SciPy goes by the argument's name."""
+    losses = intermediate_result.population_energies
+    return bool(np.quantile(losses, _MOST) - losses.min() < _SETTLED)
 
 
 def evolve(problem: Problem, starts: np.ndarray) -> tuple[np.ndarray, float, bool, int, int]:
@@ -41,7 +50,8 @@ def evolve(problem: Problem, starts: np.ndarray) -> tuple[np.ndarray, float, boo
             strategy="currenttobest1bin",
             maxiter=_GENERATIONS,
             tol=0,
-            atol=_SETTLED,
+            callback=_has_settled,
+            mutation=_MUTATION,
             recombination=0.9,
             init=np.vstack([starts, further]),
             seed=rng,
@@ -49,7 +59,7 @@ def evolve(problem: Problem, starts: np.ndarray) -> tuple[np.ndarray, float, boo
             updating="deferred",
             vectorized=True,
         )
-        position, settled, losses = result.x, result.success, result.population_energies
+        position, settled, losses = result.x, _has_settled(result), result.population_energies
     loss = _losses(problem, np.ascontiguousarray(position[None]))[0]
     n_near = int(np.count_nonzero(losses <= losses.min() + 1))
     return position, -loss if loss < _WORST else -np.inf, settled, n_near, len(losses)
