@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from neurorl._checks import Label, parallel_map
-from neurorl.analysis.claims import Claim, brief, judge, odd, one_sided, ratio
+from neurorl.analysis.claims import POPULATION, Claim, brief, judge, odd, one_sided, ratio
 from neurorl.analysis.conclusion import FIXED, NO, YES, Answer, Conclusion
 from neurorl.analysis.evidence import Evidence, Regressions, Weight
 from neurorl.analysis.expectations import Family, Replayer, Values, families_of
 from neurorl.analysis.ranking import BRIEF, ODD
 from neurorl.data.subjects import Subject
+from neurorl.engine import Task
 from neurorl.engine.model import Model
 from neurorl.fitting.study import Study
 from neurorl.observations.segments import drift_of, segments_for
@@ -31,8 +32,7 @@ _SMALL_CORRELATION = 0.1
 _FEWEST_DOF = 10
 _MORE = "more trials in each session, or more animals, would narrow it"
 _LIKE_DRIFT = (
-    "learning would look like drift here; omit some rewards, or if the recording is steady, say "
-    "drift='offset'"
+    "learning would look like drift here; {}, or if the recording is steady, say drift='offset'"
 )
 _STEADY = (
     "The sessions' means count as evidence here: one event's response rises over the days while "
@@ -79,7 +79,10 @@ def conclude_signals(
             work = partial(_regress, study.models, families, column, column in steady, at_reward)
             animals = parallel_map(work, subjects, study.options.n_jobs, f"Testing {column}")
             animals = _pooled(study, animals) if study.units else animals
-            conclusion = _Questions(animals, families, at_reward, study.options.sign).answer(column)
+            questions = _Questions(
+                animals, families, at_reward, study.options.sign, study.data.task
+            )
+            conclusion = questions.answer(column)
             if any(animal.over_days for animal in animals):
                 conclusion = replace(
                     conclusion, assumption=_STEADY if column in steady else _DRIFTING
@@ -167,9 +170,14 @@ class _Questions:
     """The animals' evidence on one signal. Variant 0 is the fixed expectation."""
 
     def __init__(
-        self, animals: list[_Animal], families: Sequence[Family], at_reward: bool, sign: str
+        self,
+        animals: list[_Animal],
+        families: Sequence[Family],
+        at_reward: bool,
+        sign: str,
+        task: Task,
     ) -> None:
-        self.families, self.at_reward = families, at_reward
+        self.families, self.at_reward, self.task = families, at_reward, task
         self.rates = np.concatenate([[np.nan], *(family.rates for family in families)])
         self.names = [FIXED, *(x.learner for x in families for _ in x.settings)]
         self.animals, self.sign = animals, 1.0
@@ -265,10 +273,8 @@ class _Questions:
 
         reward = [self.sign * x.reward.z for x in self.animals]
         if not any(x.any() for x in reward):
-            reason = (
-                "the reward never varies apart from the drift and the choice; omit some rewards"
-            )
-            return replace(answer, reason=reason), False
+            reason = "the reward never varies apart from the drift and the choice"
+            return replace(answer, reason=f"{reason}; {self.task.to_vary_reward}"), False
         wrong_signs = {
             "it falls as reward rises (if its sign is inverted, flip it or say sign='any')": (
                 judge([-x for x in reward], LEVEL / 2)
@@ -330,12 +336,14 @@ class _Questions:
         weights = [(np.hstack([a.z, b.z]), np.hstack([a.unit, b.unit])) for a, b in pairs]
         measured = np.mean([unit.any(axis=0) for _, unit in weights], axis=0) > 0.5
         if not measured.any():
-            return Answer(reason=_LIKE_DRIFT)
+            return Answer(reason=_LIKE_DRIFT.format(self.task.to_vary_reward))
         z = [np.hstack([own[:, measured], -own[:, measured]]) for own, _ in weights]
         unit = [np.tile(own[:, measured], 2) for _, own in weights]
         totals = np.array([own.sum(axis=0) for own in z])
         best = int(np.argmax(totals.sum(axis=0)))
         claim = judge(z, LEVEL, best, searched=True)
+        if self.task.carries_over and claim.scope == POPULATION:
+            claim = claim._replace(n_alone=_n_confirming(z))
         effect = ratio([x[:, best] for x in z], [x[:, best] for x in unit], claim.scope)
         name = np.tile(np.tile(self.names, 2)[measured], 2)[best]
         answer = Answer(effect=effect, claim=claim, against=str(name))
@@ -344,7 +352,7 @@ class _Questions:
         if is_ambiguous:
             return replace(answer, reason="only the previous reward is felt")
         if not any(animal.rewards_vary for animal in self.animals):
-            return replace(answer, reason=_LIKE_DRIFT)
+            return replace(answer, reason=_LIKE_DRIFT.format(self.task.to_vary_reward))
         small = judge(
             [_SMALL_CORRELATION * u - x for x, u in zip(z, unit, strict=True)], _AGAINST / 2
         )
@@ -375,6 +383,17 @@ class _Questions:
             for animal, own in zip(self.animals, fit[:, part], strict=True)
             if own.any()
         }
+
+
+def _n_confirming(evidence: Sequence[np.ndarray]) -> int:
+    """The animals in which the variant that suits the other animals best holds alone.
+
+    Where learning lasts over days an animal's blocks are its few sessions, too few to pay for a
+    search. The other animals' choice needs no such correction.
+    """
+    totals = np.array([blocks.sum(axis=0) for blocks in evidence])
+    variants = np.argmax(totals.sum(axis=0) - totals, axis=1).tolist()
+    return sum(judge([x], LEVEL, k).n_alone for x, k in zip(evidence, variants, strict=True))
 
 
 def _peak(rates: np.ndarray, fit: np.ndarray) -> float:

@@ -14,7 +14,6 @@ from neurorl._display import Displayable
 from neurorl.analysis.ranking import Standings
 from neurorl.data.dataset import make_dataset
 from neurorl.data.designs import Vary, check_vary
-from neurorl.data.event_stream import ALL, TimedTask
 from neurorl.data.order import changes
 from neurorl.engine import Learner, Parameter, Task
 from neurorl.engine.model import parameters_on
@@ -129,9 +128,11 @@ class _RecoveryDesign:
         sizes = {"n_subjects": n_subjects, "n_sessions": n_sessions, "n_trials": longest}
         design: dict[str, Any] = {"vary": self.formulas(name), "columns": self.columns}
         sim = simulate(self.task, self.learners[name], truth, **sizes, **design, rng=rng)
-        trials, events = sim.trials, [ALL] if isinstance(self.task, TimedTask) else None
+        trials, pooled = sim.trials, self.task.pooled_event
         if self.snr is not None:
-            trials = record(sim, self.readout, self.snr, events=events, rng=rng)
+            trials = record(
+                sim, self.readout, self.snr, events=[pooled] if pooled else None, rng=rng
+            )
         limit = self.counts[trials["subject"] - 1, trials["session"] - 1]
         return sim.params, trials[trials["trial"] <= limit]
 
@@ -145,12 +146,13 @@ class _RecoveryDesign:
         outputs = {str(name): x.to_numpy() for name, x in steps.loc[:, "prediction":].items()}
         clean = readout_of(outputs, self.readout)
         subject, labels = pd.factorize(steps["subject"])
-        signal = {f"da_{ALL}": with_noise(clean, subject, self.snr, rng)}
+        signal = {f"da_{self.task.pooled_event}": with_noise(clean, subject, self.snr, rng)}
         return pd.DataFrame({"subject": labels, **truth}), self.schedule.assign(**signal)
 
     def run(self, name: str, number: int, seed: int) -> tuple[pd.DataFrame, pd.Series]:
         truth, trials = self.synthesise(name, np.random.default_rng(seed))
-        signals = {f"da_{x}": x for x in [*self.task.events, ALL] if f"da_{x}" in trials.columns}
+        events = [self.task.pooled_event] if self.task.pooled_event else self.task.events
+        signals = {f"da_{x}": x for x in events if f"da_{x}" in trials.columns}
         options: dict[str, Any] = {"task": self.task, "signals": signals, "readout": self.readout}
         own = [k for k in self.free if k in parameters_on(self.learners[name], self.task)]
         result = fit(
@@ -293,9 +295,9 @@ def recover(
         params or {},
     )
     schedule = None
-    if isinstance(world, TimedTask) and snr is None:
+    if world.is_schedule and snr is None:
         raise ValueError("Timed events have no choices, so give the signal's snr, such as snr=1.")
-    if isinstance(world, TimedTask) and trials is not None:
+    if world.is_schedule and trials is not None:
         schedule = _own_schedule(trials, world, require_count("n_subjects", n_subjects))
         counts = np.ones((schedule["subject"].nunique(), 1), int)
     elif trials is None:

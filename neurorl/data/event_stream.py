@@ -6,6 +6,7 @@ A row without an `event` only lets time pass. It marks a tick, or holds a sample
 import math
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,9 @@ from neurorl._checks import Label, listing, rows_of, source_of, suggestion
 from neurorl.data.columns import numbers_of, require_column, require_filled
 from neurorl.data.labels import codes_of, few_labels
 from neurorl.data.order import changes, coded
+from neurorl.data.tables import categories
 from neurorl.engine import Task
-from neurorl.engine.tape import require_room
+from neurorl.engine.tape import Tape, require_room
 
 START = 0  # the state before a session's first event
 NO_EVENT = "(none)"
@@ -55,10 +57,30 @@ class TimedTask(Task):
     delays: np.ndarray
     rates: np.ndarray
     n_contexts: int = 1
+    is_schedule = has_traces = carries_over = True
+    pooled_event = ALL
+    covariates = ("log_interval",)
+    to_vary_reward = "vary the reward's size, or log omitted rewards as rewards of 0"
 
     @property
     def is_cue(self) -> np.ndarray:
         return ~self.rewarding & (self.omits < 0)
+
+    def covariates_at(self, events: np.ndarray, rows: pd.DataFrame) -> list[np.ndarray]:
+        """Kinds share the rule's gain, but not their means or their slopes on the interval."""
+        is_kind = events == np.unique(events)[1:, None]
+        return [*is_kind, *(is_kind * rows["log_interval"].to_numpy())]
+
+    def describe_steps(self, tape: Tape, rows: Any) -> dict[str, Any]:
+        event = categories(tape.event, [*self.kinds, None])
+        return {"time": np.asarray(rows["time"])[tape.row], "event": event, "reward": tape.reward}
+
+    def numbered(self, trials: pd.DataFrame) -> pd.DataFrame:
+        time, session = numbers_of(require_column(trials, "time")), session_codes(trials)
+        kind = pd.factorize(require_column(trials, "event"))[0]
+        moment = np.unique(np.column_stack([session, time, kind]), axis=0, return_inverse=True)[1]
+        trial = pd.Series(moment.ravel()).groupby(session).rank(method="dense")
+        return trials.drop(columns="step", errors="ignore").assign(trial=trial.to_numpy(int))
 
 
 def tick_of(time: float, tick: float) -> int:

@@ -9,7 +9,6 @@ import numpy as np
 from neurorl._checks import source_of
 from neurorl.data.columns import numbers_of, require_column
 from neurorl.data.dataset import Dataset
-from neurorl.data.event_stream import TimedTask
 from neurorl.data.order import changes
 from neurorl.engine.tape import Tape
 
@@ -108,10 +107,8 @@ def _observations(
         )
     at, within = _without_copying(rows, len(table)), _without_copying(period, len(starts))
     further = [x[at] for x in further]
-    if isinstance(data.task, TimedTask) and len(kinds := np.unique(tape.event[steps])) > 1:
-        # Kinds of event share the rule's gain, but not their means or their slopes on the interval.
-        is_kind = tape.event[steps] == kinds[1:, None]
-        further += [*is_kind, *(is_kind * table["log_interval"].to_numpy()[at])]
+    if event == data.task.pooled_event:
+        further += data.task.covariates_at(tape.event[steps], table.iloc[at])
     return Observations(
         step=steps,
         response=response[at],

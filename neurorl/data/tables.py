@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from neurorl._checks import Label, require_known
-from neurorl.data.event_stream import ALL, TimedTask
 from neurorl.engine import Task
 from neurorl.engine.tape import FREE, Tape
 
@@ -16,7 +15,7 @@ BETWEEN_TRIALS = "inter-trial"
 OPTION_SEPARATOR = "|"
 
 
-def _categories(codes: np.ndarray, labels: Sequence[Label]) -> pd.Categorical:
+def categories(codes: np.ndarray, labels: Sequence[Label]) -> pd.Categorical:
     places, distinct = pd.factorize(pd.Series(list(labels), dtype=object))
     narrow = np.append(places, -1).astype(np.int8 if len(distinct) < 127 else np.int32)
     return pd.Categorical.from_codes(narrow[codes], distinct.infer_objects(), validate=False)
@@ -26,7 +25,7 @@ def _labelled(codes: np.ndarray, labels: Sequence[Label], may_be_empty: bool) ->
     """Numbers stay numbers, so that users can count with them. The code -1 is an empty cell."""
     if all(label is None or isinstance(label, Real) for label in labels):
         return np.array([*labels, None], float)[codes] if may_be_empty else np.array(labels)[codes]
-    return _categories(codes, labels)
+    return categories(codes, labels)
 
 
 def _as_text(labels: pd.Categorical) -> pd.api.extensions.ExtensionArray:
@@ -55,10 +54,11 @@ def _plain(values: pd.Series) -> Any:
 def steps_at(task: Task, tape: Tape, event: str) -> np.ndarray:
     """The steps with this event, each of which has a row of the trials table to itself."""
     known = list(task.events)
-    if isinstance(task, TimedTask):
-        known = [*known[:-1], ALL]
-        if event == ALL and ALL not in task.events:
-            return np.flatnonzero(tape.event < len(task.kinds))
+    if task.pooled_event is not None and task.pooled_event not in known:
+        recorded = task.recorded_events or known  # which come first among the events
+        known = [*recorded, task.pooled_event]
+        if event == task.pooled_event:
+            return np.flatnonzero(tape.event < len(recorded))
     code = known.index(require_known("event", event, known))
     steps = np.flatnonzero(tape.event == code)
     if not np.all(np.diff(tape.row[steps]) > 0):
@@ -70,13 +70,19 @@ def steps_at(task: Task, tape: Tape, event: str) -> np.ndarray:
 
 
 def steps_table(
-    task: Task, tape: Tape, outputs: Mapping[str, np.ndarray], trials: pd.DataFrame
+    task: Task,
+    tape: Tape,
+    outputs: Mapping[str, np.ndarray],
+    trials: pd.DataFrame,
+    rows: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """One row for each step. `trials` is the table that the tape's rows point into."""
-    if isinstance(task, TimedTask):  # no state and no choice
-        keys = {x: _plain(trials[x])[tape.row] for x in ("subject", "session", "trial", "time")}
-        event = _categories(tape.event, [*task.kinds, None])
-        return pd.DataFrame({**keys, "event": event, "reward": tape.reward, **outputs}, copy=False)
+    """One row for each step. `trials` is the table that the tape's rows point into.
+
+    A simulation's `rows` hold the task's own columns, which `trials` may then lack.
+    """
+    keys = {name: _plain(trials[name])[tape.row] for name in ("subject", "session", "trial")}
+    if (described := task.describe_steps(tape, trials if rows is None else rows)) is not None:
+        return pd.DataFrame({**keys, **described, **outputs}, copy=False)
     states, offered = [*task.states, BETWEEN_TRIALS], task.available()
     actions: list[Label] = [None] * (len(states) * task.n_actions)
     options: list[Any] = [None] * len(states)
@@ -84,13 +90,13 @@ def steps_table(
         labels = list(task.columns[column].labels or ())
         actions[state * task.n_actions : state * task.n_actions + len(labels)] = labels
         options[state] = OPTION_SEPARATOR.join(str(labels[k]) for k in offered[state].nonzero()[0])
-    table = {name: _plain(trials[name])[tape.row] for name in ("subject", "session", "trial")} | {
-        "event": _categories(tape.event, task.events),
-        "state": _categories(tape.state, states),
-        "options": _categories(tape.state, options),
+    table = keys | {
+        "event": categories(tape.event, task.events),
+        "state": categories(tape.state, states),
+        "options": categories(tape.state, options),
         "action": _labelled(tape.state * task.n_actions + tape.action, actions, may_be_empty=True),
         "reward": tape.reward,
-        "next_state": _categories(tape.next_state, states),
+        "next_state": categories(tape.next_state, states),
     }
     if "forced" in trials.columns:
         table["forced"] = np.append(offered.sum(axis=1) > 1, False)[tape.state] & ~tape.has(FREE)

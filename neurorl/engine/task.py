@@ -105,6 +105,11 @@ class Task:
     learners: Sequence[str] = ()  # that a comparison tries by default, in place of the usual ones
     carries_over: bool = False  # whether learning lasts from session to session, unless told
     covariates: Sequence[str] = ()  # columns from `prepare` that every model of a signal has
+    signal_columns: Sequence[str] = ()  # that describe a signal, so an animal's units may differ
+    is_schedule: bool = False  # whether no choice changes a table, which any learner can then meet
+    pooled_event: str | None = None  # as a signal's event: every one of `recorded_events`
+    has_traces: bool = False  # whether a table's rows may hold the samples of a whole recording
+    to_vary_reward: str = "omit some rewards"  # the verdict's advice where every reward is the same
     n_features: int = 0  # 0 on a tabular task
     n_active: int = 0
     bounds: np.ndarray = np.zeros((2, 0))  # the usual low and high of a continuous observation
@@ -164,6 +169,21 @@ class Task:
     def for_table(self, trials: pd.DataFrame) -> "Task":
         """This task with the labels and sizes that a table's completed trials call for."""
         return self
+
+    def covariates_at(self, events: np.ndarray, rows: pd.DataFrame) -> list[np.ndarray]:
+        """Beside `covariates`, those of a signal that was recorded at these events and rows."""
+        return []
+
+    def describe_steps(self, tape: Tape, rows: Any) -> dict[str, Any] | None:
+        """The columns that say what each step was, where states and actions would say nothing.
+
+        `rows` gives each of `columns` by its name.
+        """
+        return None
+
+    def numbered(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """With a `trial` that is the same in the rows that several units have for one moment."""
+        return trials
 
     def check_steps(self, trials: pd.DataFrame, tape: Tape) -> None:
         """Refuse a table whose steps could not be learnt from."""

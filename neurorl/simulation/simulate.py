@@ -11,7 +11,6 @@ from neurorl import learners, tasks
 from neurorl._checks import Seed, require_count
 from neurorl._display import as_html
 from neurorl.data.designs import Vary, check_vary
-from neurorl.data.event_stream import TimedTask
 from neurorl.data.tables import steps_table, trial_columns
 from neurorl.engine import Learner, Task
 from neurorl.engine.agent import Agent
@@ -97,10 +96,9 @@ class Simulation:
         tape, rows, outputs = self.played
         # Copies, so that an edit of the table cannot reach what `record` reads.
         own = {name: column.copy() for name, column in outputs.items()}
-        keys = (
-            self._keys.assign(time=rows["time"]) if isinstance(self.task, TimedTask) else self._keys
+        return steps_table(
+            self.task, tape._replace(reward=tape.reward.copy()), own, self._keys, rows
         )
-        return steps_table(self.task, tape._replace(reward=tape.reward.copy()), own, keys)
 
     def row_subjects(self) -> np.ndarray:
         """The subject of each row that was played, whatever has been done to `trials` since."""
