@@ -10,6 +10,7 @@ With --trace, the two kinds of TD are compared on the whole trace at 5 Hz, by th
 
 import argparse
 import time
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ PUBLISHED = {
 
 
 def extracted(theory, rng, trace):
-    """The responses of one study, whose mice differ from the published values by about 20%."""
+    """One study's table, and its mice's parameters, which are the published ones ± about 20%."""
     params = {k: x * rng.lognormal(0, 0.2, N_MICE) for k, x in PUBLISHED[theory].items()}
     sizes = {"n_subjects": N_MICE, "n_sessions": N_SESSIONS, "n_trials": N_TRIALS}
     sim = nrl.simulate(TASK, theory, params, **sizes, rng=rng)
@@ -40,7 +41,7 @@ def extracted(theory, rng, trace):
                 responses.append(nrl.recordings.with_trace(cleaned, events, step=0.2))
             else:
                 responses.append(nrl.recordings.event_responses(cleaned, events))
-    return pd.concat(responses, ignore_index=True)
+    return pd.concat(responses, ignore_index=True), params
 
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -52,11 +53,14 @@ learners, options = list(PUBLISHED), {"signals": {"da_all": "all"}}
 if given.trace:
     learners, options = ["td_context", "td_csc"], {"signals": {"dff": "trace"}, "readout": "rpe"}
 
-for theory in given.theories or learners:
-    best = []
-    for seed in range(given.studies):
-        table = extracted(theory, np.random.default_rng(seed), given.trace)
-        best.append(nrl.analyse(table, learners, task="events", **options).conclusions["best"][0])
-        print(f"  seed {seed}: {best[-1]} ({time.process_time() - began:.0f} CPU s)", flush=True)
-    among, alone = sum(theory in x for x in best), sum(x == [theory] for x in best)
-    print(f"{theory}: among the best in {among} of {len(best)} studies, and alone in {alone}")
+rows = []
+for number, theory in product(range(1, given.studies + 1), given.theories or learners):
+    rng = np.random.default_rng([number, list(PUBLISHED).index(theory)])
+    table, truth = extracted(theory, rng, given.trace)
+    found = nrl.analyse(table, learners, task="events", **options)
+    best, fitted = found.conclusions["best"][0], found.fits[f"{theory}:rpe"].table
+    ratios = {f"{k} / true": (fitted[k] / x).median() for k, x in truth.items()}
+    rows.append({"true": theory, "among the best": theory in best, "alone": best == [theory]})
+    rows[-1] |= ratios | {"verdict's alpha": found.conclusions["alpha"][0]}
+    print(number, best, rows[-1], f"({time.process_time() - began:.0f} CPU s)", flush=True)
+print(pd.DataFrame(rows).groupby("true").mean().round(3).to_string())

@@ -16,6 +16,7 @@ from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
 from neurorl.engine.parameters import OF_THE_POLICY
 from neurorl.fitting.parameter_map import ParameterMap, from_cube
+from neurorl.observations.readouts import NEARBY
 
 RATES = np.append(np.geomspace(0.004, 0.75, 19), [0.87, 1.0])
 _N_DRAWS = 4  # settings of a rule's further parameters, for each of which every rate is tried
@@ -91,5 +92,8 @@ class Replayer:
             agent.set(values)
             agent.replay(slice(0, tape.n_steps))
             outputs[:, i] = agent.run["outputs"][:2, steps]
+            if NEARBY in agent.output_names:  # part of the error, and no part of the value ahead
+                nearby = agent.run["outputs"][agent.output_names.index(NEARBY), steps]
+                outputs[:, i] += [-nearby, nearby]
         outputs[:, ~(np.abs(outputs).max(axis=(0, 2)) < 1e100)] = 0  # a setting that diverges
         return outputs

@@ -28,7 +28,9 @@ def _value_at(m: Memory, channel: int, when: int) -> Number:
         if age < length:
             value += m.chain[kind, age] * m.w[channel, kind * length + age]
             rest -= m.displaced[0] * m.chain[kind, age]
-    return value + rest * m.w[channel, n_chains * length + m.context[when]]
+    if m.rest[0]:
+        value += rest * m.w[channel, n_chains * length + m.context[when]]
+    return value
 
 
 @unchecked
@@ -40,7 +42,8 @@ def _add_features(m: Memory, table: np.ndarray, channel: int, amount: Number) ->
         if age < length:
             table[channel, kind * length + age] += amount * m.chain[kind, age]
             rest -= m.displaced[0] * m.chain[kind, age]
-    table[channel, n_chains * length + m.context[BEFORE]] += amount * rest
+    if m.rest[0]:
+        table[channel, n_chains * length + m.context[BEFORE]] += amount * rest
 
 
 class Chains(TimedTD):

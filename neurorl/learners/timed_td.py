@@ -6,6 +6,9 @@ At each tick, with features x and γ = exp(-tick / tau),
 
 A step runs the ticks up to its own time, and reports the last. `m.age[when, kind]` counts the ticks
 since each kind of event, and a representation turns those ages into features.
+
+Where a response was measured over a window, its step runs on through that window. `nearby_rpe` is
+then what the ticks around the event add to the response.
 """
 
 import math
@@ -15,10 +18,12 @@ from typing import Any
 import numpy as np
 
 from neurorl.data.event_stream import START, TimedTask, tick_of, ticks_ended
+from neurorl.data.windows import WINDOW_COLUMNS
 from neurorl.engine import Array, Memory, Number, Parameter, Params, Step, Task
 from neurorl.engine._numba.compiler import unchecked
 from neurorl.engine._numba.dual import matters
 from neurorl.engine.learner import StepWithInputs
+from neurorl.learners.nearby_errors import n_errors, nearby_error
 from neurorl.learners.timed import SPACING, TICK, TimedLearner, n_kinds, spaced, stretch, timed
 
 BEFORE, NOW = 0, 1
@@ -48,13 +53,15 @@ class TimedTD(TimedLearner):
     Most have one channel. Several are so many learners side by side, each with its own discount.
     """
 
-    inputs = ["time", "reward_interval", "context_number"]
+    inputs = ["time", "reward_interval", "context_number", *WINDOW_COLUMNS]
     readouts = ("rpe", "mixture")
     n_channels = 1
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.arrays = {
+            "nearby_rpe": Array(emit=True),
+            "errors": Array(n_errors),
             "tick": TICK,
             "clock": Array(dtype=int),  # the last tick that was run
             "age": Array(2, n_kinds, start=LONG_AGO, dtype=int),
@@ -162,26 +169,41 @@ def td_rule(
             m.kept[0] = math.exp(-p.decay * m.tick[0])
         m.largest[0] = max(m.largest[0], abs(step.reward))
 
-        n_ticks, prediction, rpe = max(until - m.clock[0], 0), 0.0, 0.0
-        m.clock[0] += n_ticks
+        n_ticks, n_ahead = max(until - m.clock[0], 0), 0
+        is_measured = step.window_to > step.window_from
+        if is_measured:
+            n_ahead = max(tick_of(step.time + step.window_to, m.tick[0]) - 1 - until, 0)
+        m.clock[0] += n_ticks + n_ahead
+        prediction, rpe = 0.0, 0.0
         if emits_channels:
             _clear(m.channel_rpe)
-        for ticks_left in range(max(n_ticks, 1 if is_event else 0) - 1, -1, -1):
-            reward, prediction, rpe = 0.0, 0.0, 0.0
-            if n_ticks > 0:
+        for ticks_left in range(max(n_ticks, 1 if is_event else 0) + n_ahead - 1, -1, -1):
+            is_own = ticks_left == n_ahead
+            is_new = n_ticks > 0 or ticks_left < n_ahead
+            reward, expected, total = 0.0, 0.0, 0.0
+            if is_new:
                 _age(m)
-            if ticks_left == 0:
+            if is_own:
                 reward, m.context[NOW] = step.reward, int(step.context_number)
                 if is_event:
                     _observe(m, step.event)
             for channel in range(len(m.gamma) if emits_channels else 1):
-                before, error = learn_at_tick(p, m, channel, reward, n_ticks > 0)
-                prediction += m.share[channel] * before
-                rpe += m.share[channel] * error
-                if emits_channels:
+                before, error = learn_at_tick(p, m, channel, reward, is_new)
+                expected += m.share[channel] * before
+                total += m.share[channel] * error
+                if emits_channels and is_own:
                     m.channel_rpe[channel] = error
-            if abs(rpe) > DIVERGED * m.largest[0] > 0:
+            if abs(total) > DIVERGED * m.largest[0] > 0:
                 m.has_diverged[0] = 1
+            place = (m.clock[0] - ticks_left) & (len(m.errors) - 1)
+            m.errors[place] = total
+            if is_own:
+                prediction, rpe = expected, total
+                if is_event:
+                    m.errors[place] = 0.0
+        m.nearby_rpe[0] = 0.0
+        if is_measured:
+            m.nearby_rpe[0] = nearby_error(m, step)
         if m.has_diverged[0]:
             return math.nan, math.nan
         return prediction, rpe
@@ -196,6 +218,7 @@ def _open_session(m: Memory, clock: int, context: int) -> None:
     for kind in range(m.age.shape[1]):
         m.age[NOW, kind] = LONG_AGO
     _clear(m.last_value)
+    _clear(m.errors)
     for channel in range(m.e.shape[0]):
         _scale(m.e, channel, 0.0)
 

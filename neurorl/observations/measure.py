@@ -42,7 +42,7 @@ class Measure(Term):
 
     def mix(self, output_names: list[str]) -> np.ndarray:
         """The drive's weight on each of a rule's outputs."""
-        matrix = readout_matrix(self.readout, output_names)
+        matrix = readout_matrix(self.readout, output_names, measured=False)
         if len(matrix) > 1:
             raise ValueError(f"{self.column!r} can follow one readout only, not {self.readout!r}.")
         return matrix[0]

@@ -33,7 +33,7 @@ from neurorl.observations.least_squares import (
     padded,
     solve_normal_equations,
 )
-from neurorl.observations.readouts import BASIC, readout_matrix
+from neurorl.observations.readouts import BASIC, readout_matrix, reward_and_prediction
 from neurorl.observations.sensor import BinnedSession, EventRegression, Kinetics, Pulses, convolve
 from neurorl.observations.signal import SignalWeights
 from neurorl.observations.term import Data, Term
@@ -305,11 +305,10 @@ class Trace(Term):
         products, readout = self.products(subject, agent).sum(axis=0), self._readout(agent)[0]
         with_rule, without = self.solve(products), self.solve(products, rule=False)
         r2 = 1 - (with_rule @ products @ with_rule) / (without @ products @ without)
-        own, n = with_rule[: len(readout)], self.n_observations(subject)
-        if self.readout == SPLIT or not readout[:, :2].any():  # a gain, of the bursts if split
-            return SignalWeights(own[0], np.nan, r2, n)
-        on_prediction, on_rpe = own @ readout[:, :2]
-        return SignalWeights(on_rpe, on_prediction - on_rpe, r2, n)
+        own = reward_and_prediction(with_rule, readout)
+        if self.readout == SPLIT:  # the gain of the bursts
+            own = with_rule[0], np.nan
+        return SignalWeights(*own, r2, self.n_observations(subject))
 
     @staticmethod
     def loglik(

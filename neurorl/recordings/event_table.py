@@ -1,16 +1,19 @@
 """A recording as a table for the task `events`: a response to each event, or the whole trace."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from neurorl.data.columns import numbers_of
+from neurorl.data.windows import WINDOW_COLUMNS
+from neurorl.observations.sensor import Kinetics
 from neurorl.recordings import clock
 from neurorl.recordings.alignment import Window, checked_window
 from neurorl.recordings.encoding import mean_kinetics
 from neurorl.recordings.events import read_events
-from neurorl.recordings.extraction import responses
+from neurorl.recordings.extraction import responses, tail_share
 from neurorl.recordings.sources import Source
 from neurorl.recordings.stream import Stream, as_stream
 
@@ -18,6 +21,7 @@ RESPONSE = "da_all"
 _CLOSE = 2.5  # seconds, within which the last response has not died away
 _LONGEST_DELAY = 10.0  # seconds from a cue to a reward that shares its baseline
 _LONGEST_RUN = 20  # of events that share a baseline
+_INSTANT = Kinetics(0.005, 0.02)  # stands in for a sensor that the recording does not show
 _MARGIN = 10.0  # seconds of a trace before the first event and after the last
 
 
@@ -32,9 +36,13 @@ def _runs(events: pd.DataFrame, joins_last: pd.Series) -> pd.DataFrame:
     return pd.DataFrame({"trial": (place == 0).cumsum(), "event": place, "time": events["time"]})
 
 
-def _decay(stream: Stream, events: pd.DataFrame) -> float:
+def _kinetics(stream: Stream, events: pd.DataFrame) -> Kinetics | None:
     clock.require_same_clock(events["time"].to_numpy(), stream.start, stream.stop)
-    if kinetics := mean_kinetics(stream, events[events["time"].between(stream.start, stream.stop)]):
+    return mean_kinetics(stream, events[events["time"].between(stream.start, stream.stop)])
+
+
+def _decay(kinetics: Kinetics | None) -> float:
+    if kinetics:
         return kinetics.decay
     warnings.warn(
         "The sensor may carry one response into the next, and this recording does not show its "
@@ -42,6 +50,18 @@ def _decay(stream: Stream, events: pd.DataFrame) -> float:
         stacklevel=3,
     )
     return 0.0
+
+
+def _how_measured(
+    runs: pd.DataFrame, window: np.ndarray, baseline: Window | None, decay: float, sensor: Kinetics
+) -> dict[str, Any]:
+    """The `WINDOW_COLUMNS`. A decay that was used stands for the sensor's."""
+    to_first = runs.groupby("trial")["time"].transform("first") - runs["time"]
+    spans = [*window, *((to_first + edge).round(6) for edge in baseline or (np.nan, np.nan))]
+    share = (to_first < 0) * (tail_share(window, decay) if decay else 0.0)
+    if decay and decay != sensor.decay:
+        sensor = Kinetics(min(sensor.rise, decay / 2), decay, sensor.latency)
+    return dict(zip(WINDOW_COLUMNS, [*spans, share, *sensor], strict=True))
 
 
 def event_responses(
@@ -77,7 +97,8 @@ def event_responses(
     Returns
     -------
     DataFrame
-        A table for `fit`, with `task="events"` and `signals={"da_all": "all"}`.
+        A table for `fit`, with `task="events"` and `signals={"da_all": "all"}`. Its last eight
+        columns say how each response was measured, so that TD can be seen in the same way.
 
     Examples
     --------
@@ -90,20 +111,22 @@ def event_responses(
     if window is None:
         usual = until[until > 0].clip(upper=2.0).groupby(table["event"]).median().min()
         window = (0.0, float(np.clip(np.floor(19 * usual) / 20, 0.1, 1.0)) if usual < 1.05 else 1.0)
-    end = checked_window("window", window)[1]
+    edges = checked_window("window", window)
     paid = numbers_of(table["reward"]) if "reward" in table else table["event"] == "reward"
     paid = pd.Series(np.nan_to_num(paid) != 0)
     is_cued = paid & ~paid.shift(fill_value=True) & (since < _LONGEST_DELAY)
     runs = _runs(table, (since < _CLOSE) | is_cued)
-    place = runs["event"]
+    place, kinetics = runs["event"], _kinetics(recording, table)
     if decay is None and place.any() and window[0] >= 0 and not recording.spiking:
-        decay = _decay(recording, table)
+        decay = _decay(kinetics)
     by_run = responses(
         recording, runs, window, baseline=baseline, decay=decay, skip_incomplete=skip_incomplete
     )
     amplitudes = by_run[[f"da_{k}" for k in range(place.max() + 1)]].to_numpy()
-    alone = (until >= end) & (since > 0)
+    alone = (until >= edges[1]) & (since > 0)
     table[RESPONSE] = np.where(alone, amplitudes[runs["trial"] - 1, place], np.nan)
+    measured = _how_measured(runs, edges, baseline, by_run.attrs["decay"], kinetics or _INSTANT)
+    table = table.assign(**measured)
     table.attrs = {
         "windows": dict.fromkeys(table["event"].unique(), tuple(window)),
         "decay": by_run.attrs["decay"],

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurorl._checks import as_names
+from neurorl.data.windows import JUST_BEFORE
 from neurorl.recordings import clock
 from neurorl.recordings.alignment import Window, checked_window, window_means
 from neurorl.recordings.events import read_events
@@ -16,7 +17,7 @@ from neurorl.recordings.stream import Stream, as_stream
 from neurorl.recordings.trials import gather
 
 _LONGEST_WINDOW, _SHORTEST_WINDOW = 1.0, 0.1  # of those chosen by default, in seconds
-_JUST_BEFORE, _CLOSE = np.array([-0.15, -0.03]), 1.5  # seconds
+_JUST_BEFORE, _CLOSE = np.array(JUST_BEFORE), 1.5  # seconds
 _JUMP, _FEWEST_EVENTS, _PRECISE = 0.4, 40, 0.15  # seconds, a count, a relative error
 
 
@@ -101,14 +102,18 @@ def responses(
         if decay:
             later = at > onsets
             left = mean(repr(kind), at.where(later), _JUST_BEFORE) - level
-            share = _mean_of_decay(windows[kind], decay) / _mean_of_decay(_JUST_BEFORE, decay)
-            amplitudes[kind] -= np.where(later, share * left, 0)
+            amplitudes[kind] -= np.where(later, tail_share(windows[kind], decay) * left, 0)
     result = trials.assign(
         **times.add_suffix("_time"), **{f"da_{k}": x for k, x in amplitudes.items()}
     )
     result.attrs["windows"] = {kind: tuple(edges.tolist()) for kind, edges in windows.items()}
     result.attrs["decay"] = decay or 0.0
     return result
+
+
+def tail_share(window: np.ndarray, decay: float) -> float:
+    """How much of the level just before an event the sensor carries into its window."""
+    return _mean_of_decay(window, decay) / _mean_of_decay(_JUST_BEFORE, decay)
 
 
 def _mean_of_decay(window: np.ndarray, decay: float) -> float:

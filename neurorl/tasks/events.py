@@ -11,6 +11,7 @@ from neurorl.data import event_stream as stream
 from neurorl.data.columns import numbers_of
 from neurorl.data.event_stream import NO_EVENT, START, TimedTask
 from neurorl.data.labels import codes_of, few_labels
+from neurorl.data.windows import WINDOW_COLUMNS, with_windows
 from neurorl.engine import Column, Response, Task, Trial, Variables, uniform
 from neurorl.tasks.event_designs import QUIET, Design, phases_of
 
@@ -43,9 +44,8 @@ class Events(TimedTask):
 
     name = "events"
     row_per_step = True
+    signal_columns = WINDOW_COLUMNS
     learners = ("anccr", "td_csc", "td_context", "td_microstimulus", "td_belief")
-    carries_over = True
-    covariates = ("log_interval",)
     defaults = {"gamma": 0.9}  # for a rule that knows no time, and goes from event to event
 
     def __init__(
@@ -115,6 +115,7 @@ class Events(TimedTask):
             "context_number": Column(shown=False),
             "is_clamped": Column(shown=False),
             "clamped_to": Column(shown=False),
+            **dict.fromkeys(WINDOW_COLUMNS, Column(shown=False)),
         }
 
     def _omissions_in(self, table: pd.DataFrame) -> tuple[list[Label], dict[Label, Label]]:
@@ -163,7 +164,7 @@ class Events(TimedTask):
             if (context < 0).any():
                 raise ValueError("Column 'context' is empty for a whole session. Fill it in.")
         clamp = numbers_of(table["clamp"]) if "clamp" in table else np.full(len(table), np.nan)
-        return stream.with_intervals(table).assign(
+        return with_windows(stream.with_intervals(table)).assign(
             trial=table.groupby(session).cumcount().to_numpy() + 1,
             step=1,
             context=table.get("context", 1),
@@ -236,6 +237,7 @@ class Events(TimedTask):
             trial.reward, trial.phase = trial.event == t.reward, _phase(t)
             trial.reward_interval = t.reward_interval[trial.phase]
             trial.context_number = trial.is_clamped = trial.clamped_to = 0
+            trial.window_from = trial.window_to = 0
             t.now.cut_short = t.now.step + 1 == t.n_due[0]
         if trial.event < 0:
             return state, 0.0, t.n_kinds

@@ -30,6 +30,7 @@ def test_the_verdict_names_the_true_theory():
         mice(response), ["td_csc", "td_context"], readout="rpe", **TIMED
     ).conclusions.iloc[0]
     assert (row["learns"], row["best"]) == ("yes", ["td_context"])
+    assert row["learns_n_alone"] == 6 and "rewards of 0" in row["rpe_reason"]
 
 
 def test_a_response_to_kind_and_interval_alone_is_not_learning():
@@ -100,6 +101,5 @@ def test_from_raw_photometry_to_the_verdict(command, tmp_path):
         )
         assert not code, errors
         assert pd.read_csv(tmp_path / file / "conclusions.csv")["best"][0].startswith("td_context")
-    # Only the trace gives TD's rate: a window also holds the errors of the ticks around its event.
-    rates = pd.read_csv(tmp_path / "trace/parameters.csv").set_index("model")["alpha"]
-    assert rates["td_context:rpe"] == pytest.approx(0.1, rel=0.3)
+        rates = pd.read_csv(tmp_path / file / "parameters.csv").set_index("model")["alpha"]
+        assert rates["td_context:rpe"] == pytest.approx(0.1, rel=0.3)
