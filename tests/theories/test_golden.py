@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.integrate import quad
 
 import neurorl as nrl
+from neurorl.observations.reaction_times import wiener_density
 
 TICK = 0.2
 
@@ -170,3 +172,19 @@ def test_volatile_kalman(golden, binary):
     assert_matches(steps["prediction"], 1 / (1 + np.exp(-mean)) if binary else mean)
     assert_matches(steps["gain"], gain)
     assert_matches(steps["volatility"], volatility)
+
+
+def test_the_diffusion_density(golden):
+    theirs = golden("wiener")
+    ours = [wiener_density(*row) for row in theirs[["t", "drift", "bound", "start"]].to_numpy()]
+    assert_matches(ours, theirs["density_lower"])
+
+
+@pytest.mark.parametrize(
+    ("drift", "bound", "start"), [(0.8, 1.5, 0.3), (-2, 0.8, 0.5), (0, 3, 0.7)]
+)
+def test_the_densities_at_the_two_bounds_integrate_to_one(drift, bound, start):
+    lower, upper = (drift, bound, start), (-drift, bound, 1 - start)
+    assert sum(
+        quad(wiener_density, 0, 60, x, limit=200)[0] for x in (lower, upper)
+    ) == pytest.approx(1)

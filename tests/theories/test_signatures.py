@@ -86,7 +86,7 @@ def test_random_rewards_grow_under_anccr_and_stay_under_td():
         rpe = np.mean([errors(table, learner, params)["rpe"] for table in tables], axis=0)
         return rpe[:3].mean(), rpe[-200:].mean()
 
-    anccr = nrl.learner("anccr", alpha_boost=0.23)
+    anccr = nrl.learner("anccr", alpha_boost=0.23)  # the authors' rate for this experiment
     assert_allclose(first_and_last(anccr, {"timescale": 14.4, "k": 1}), [0.1, 1], atol=0.15)
     for learner in (nrl.learner("td_csc", until_next_event=True), "td_microstimulus"):
         assert_allclose(first_and_last(learner), 1, atol=0.15)
@@ -125,6 +125,7 @@ def test_forgetting_makes_a_ramp():
     params, learner = {"alpha": 0.6, "tau": tau(0.8 ** (1 / 6))}, nrl.learner("td_csc", span=1.2)
     ramp = last_trial(6, 7, learner, params | {"decay": -np.log(0.75) / 1.4}, 100)
     assert_allclose(ramp, [0.072, 0.040, 0.062, 0.096, 0.149, 0.230, 0.357], atol=5e-4)
+    assert np.all(np.diff(ramp[1:]) > 0)
     assert_allclose(last_trial(6, 7, learner, params, 100)[1:], 0, atol=1e-12)
 
 
