@@ -13,13 +13,13 @@ import pandas as pd
 from neurorl import tasks
 from neurorl._checks import Label, Seed, counted, require_known
 from neurorl._display import Displayable, as_html
+from neurorl.analysis import summaries
 from neurorl.analysis.comparison import Comparison, compare
 from neurorl.analysis.conclusion import YES, Conclusion
 from neurorl.analysis.methods import methods_of
 from neurorl.analysis.questions import conclude_signals
 from neurorl.analysis.ranking import Standings, conclude_from_scores, with_best
 from neurorl.analysis.sharing import Sharing, sharing_between
-from neurorl.analysis.summaries import leads_over_rival, responses_by_expectation
 from neurorl.data.designs import Vary
 from neurorl.fitting.candidates import LearnerCandidate
 from neurorl.fitting.cross_validation import comparing, held_out_scores, score_all
@@ -147,17 +147,46 @@ class Analysis(Displayable):
                 )
         return notes
 
+    def _left_out(self, target: Label) -> list[Label]:
+        answers = self.comparison.answers
+        return list(answers[require_known("target", target, answers)].left_out)
+
+    def best_error(self, signal: str) -> Fit:
+        """As `best`, but with the prediction error as the readout if that was fitted."""
+        best = self.best(signal)
+        return self.fits.get(model_name(best.learner, "rpe"), best)
+
     def leads(self, target: Label) -> pd.DataFrame:
-        """Subjects x learners: each held-out score less that of the best rival."""
-        known = require_known("target", target, self.comparison.answers)
-        return leads_over_rival(self.comparison.scores.table, known)
+        """Animals x models: how far the leading learner is ahead of each, in held-out score.
+
+        The models are the other learners and the best rival. Animals that the verdict left out
+        are left out here too, as in `responses` and `time_courses`.
+        """
+        return summaries.paired_leads(self.comparison.scores.table, target, self._left_out(target))
 
     def responses(self, signal: str) -> pd.DataFrame:
         """Each animal's mean response by reward, in fifths of the leading learner's expectation."""
-        best = self.best(require_known("signal", signal, self.study.signals))
-        return responses_by_expectation(
-            self.fits.get(model_name(best.learner, "rpe"), best), signal
-        )
+        fit = self.best_error(require_known("signal", signal, self.study.signals))
+        return summaries.responses_by_expectation(fit, signal, self._left_out(signal))
+
+    def time_courses(self, signal: str, traces: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Each animal's mean trace around the events, by reward and the learner's expectation.
+
+        Parameters
+        ----------
+        signal : str
+            The signal's column.
+        traces : DataFrame, optional
+            From `recordings.align`, with a row for each row of the trials, in their order. A whole
+            trace needs none.
+
+        Returns
+        -------
+        DataFrame
+            `event`, `outcome`, `expected` ("low" or "high"), `subject`, `time` and `response`.
+        """
+        known = require_known("signal", signal, [*self.study.signals, *self.study.traces])
+        return summaries.time_courses(self.best_error(known), known, traces, self._left_out(known))
 
     def methods(self) -> str:
         """A methods paragraph for what was run, and then its references, one a line."""

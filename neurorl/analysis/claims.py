@@ -26,11 +26,12 @@ class Claim(NamedTuple):
 
 
 class Effect(NamedTuple):
-    """With its 95% interval."""
+    """With its 95% interval, and its size in each animal alone."""
 
     estimate: float = np.nan
     low: float = np.nan
     high: float = np.nan
+    each: tuple[float, ...] = ()
 
 
 def judge(
@@ -105,11 +106,12 @@ def ratio(top: Sequence[np.ndarray], bottom: Sequence[np.ndarray], scope: str) -
     if not abs(below.sum()) > 0:
         return Effect()
     n, estimate = len(above), above.sum() / below.sum()
+    each = tuple(a.sum() / b.sum() for a, b in zip(top, bottom, strict=True) if b.sum())
     if n < 2:
-        return Effect(estimate)
+        return Effect(estimate, each=each)
     error = np.std(above - estimate * below, ddof=1) / abs(below.mean()) / np.sqrt(n)
     margin = stdtrit(n - 1, 0.975) * error
-    return Effect(estimate, estimate - margin, estimate + margin)
+    return Effect(estimate, estimate - margin, estimate + margin, each)
 
 
 def brief(n_observations: np.ndarray) -> np.ndarray:

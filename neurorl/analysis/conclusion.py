@@ -72,7 +72,7 @@ class Conclusion:
         row |= {"n_animals": self.n_animals}
         for name, answer in answers.items():
             claim = answer.claim
-            numbers = *answer.effect, *((claim.p, claim.n_alone) if claim else (np.nan, np.nan))
+            numbers = *answer.effect[:3], *((claim.p, claim.n_alone) if claim else (np.nan, np.nan))
             keys = [f"{name}_{x}" for x in ("effect", "low", "high", "p", "n_alone")]
             row |= dict(zip(keys, numbers, strict=True))
             row |= {f"{name}_against": answer.against, f"{name}_reason": answer.reason}
@@ -81,7 +81,15 @@ class Conclusion:
 
     def text(self) -> str:
         """The row in plain words."""
-        sentences = [self._on_rpe(), self._on_learning(), self._on_rule(), self.assumption]
+        return " ".join(filter(None, self.sentences().values()))
+
+    def sentences(self) -> dict[str, str]:
+        """Each answer in words, and then the `remarks` on all. Some may be empty."""
+        answers = {"rpe": self._on_rpe(), "learns": self._on_learning(), "rule": self._on_rule()}
+        return answers | {"remarks": self._remarks()}
+
+    def _remarks(self) -> str:
+        sentences = [self.assumption]
         if np.isfinite(self.ceiling_share):
             sentences.append(
                 f"The best learner reaches {self.ceiling_share:.0%} of what a regression on five "

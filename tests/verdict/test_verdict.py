@@ -103,7 +103,7 @@ def test_the_methods_and_the_plots_tables_follow_what_was_run():
     assert "scaled by" not in text and "q_learning" not in text and "MIT Press" in text
     scores = result.scores.query("target == 'choices'").pivot(index="subject", columns="model")
     expected = scores["score"]["sarsa"] - scores["score"]["win_stay"]
-    assert_allclose(result.leads("choices")["sarsa"], expected)
+    assert_allclose(result.leads("choices")["win_stay"], expected)
     for _, rows in result.responses("da").groupby("outcome"):
         assert np.polyfit(rows["expectation"], rows["response"], 1)[0] < -0.5
 
