@@ -30,6 +30,7 @@ _SLOWEST_BOUNDED = 0.08  # drift takes too much of a slower expectation for its 
 _FAST = 0.3
 _SMALL_CORRELATION = 0.1
 _FEWEST_DOF = 10
+_PLAIN = 3.0  # a z-score that noise gives to one unit in 700
 _MORE = "more trials in each session, or more animals, would narrow it"
 _LIKE_DRIFT = (
     "learning would look like drift here; {}, or if the recording is steady, say drift='offset'"
@@ -78,16 +79,15 @@ def conclude_signals(
             )
             work = partial(_regress, study.models, families, column, column in steady, at_reward)
             animals = parallel_map(work, subjects, study.options.n_jobs, f"Testing {column}")
-            animals = _pooled(study, animals) if study.units else animals
-            questions = _Questions(
-                animals, families, at_reward, study.options.sign, study.data.task
-            )
-            conclusion = questions.answer(column)
+            on_signs, sign = "", study.options.sign
+            if study.units:
+                animals, on_signs = _oriented(animals, sign)
+                animals = _pooled(study, animals)
+            questions = _Questions(animals, families, at_reward, sign, study.data.task)
+            conclusion, on_days = questions.answer(column), ""
             if any(animal.over_days for animal in animals):
-                conclusion = replace(
-                    conclusion, assumption=_STEADY if column in steady else _DRIFTING
-                )
-            conclusions[column] = conclusion
+                on_days = _STEADY if column in steady else _DRIFTING
+            conclusions[column] = replace(conclusion, assumption=f"{on_days} {on_signs}".strip())
     return conclusions
 
 
@@ -115,6 +115,30 @@ def _regress(
             )
         )
     return animals
+
+
+def _oriented(units: list[_Animal], sign: str) -> tuple[list[_Animal], str]:
+    """Units of opposite sign would cancel in a mean. Turns those that fall with reward, if it may.
+
+    Also gives a sentence that says so.
+    """
+    responses = np.array([unit.reward.z.sum() for unit in units])
+    falls = responses < -_PLAIN
+    if not (falls.any() and (responses > _PLAIN).any()):
+        return units, ""
+    some = f"Of the {len(units)} units, {falls.sum()} fell as reward rose"
+    if sign != "any":
+        return units, f"{some}, which cancels others' evidence; sign='any' would turn them."
+
+    def turned(weight: Weight) -> Weight:
+        return weight._replace(z=-weight.z, of_reward=-weight.of_reward)
+
+    return [
+        x._replace(reward=turned(x.reward), evidence=Evidence._make(map(turned, x.evidence)))
+        if is_inverted
+        else x
+        for x, is_inverted in zip(units, falls, strict=True)
+    ], f"{some}, and had their sign turned."
 
 
 def _pooled(study: Study, units: Sequence[_Animal]) -> list[_Animal]:
