@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 from scipy.special import pdtrc
 
 from neurorl._checks import Label, listing, rows_of, source_of, suggestion
@@ -259,6 +260,28 @@ def delays_shown(table: pd.DataFrame, kinds: Sequence[Label], tick: float) -> np
         if (clear := np.flatnonzero(chance < 1e-3)).size:
             delays[k, : clear[-1] + 1] = paid_at[: clear[-1] + 1] / own.sum()
     return delays
+
+
+def waiting_pulses(
+    time: np.ndarray, kind: np.ndarray, reward: np.ndarray, delays: np.ndarray, tick: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For one session's events: the ticks in which a cue's reward may come, and regressors at them.
+
+    Those allow for a ramp while the reward is awaited, and for a dip where it is due and does not
+    come. A sensor's kinetics that are estimated without them take on those shapes.
+    """
+    ticks, times, sizes = _ticks_of(time, tick), [np.zeros(0)], [np.zeros((0, 0))]
+    rewarded = np.append(ticks[reward != 0], np.inf)
+    for k in np.flatnonzero(delays.any(axis=1)):
+        due = np.trim_zeros(delays[k, 1:], "b")
+        ages, onsets = np.arange(1, len(due) + 1), ticks[kind == k, None]
+        hazard = due / np.maximum(1 - np.cumsum(due) + due, due.max() * 1e-6)
+        paid_at = rewarded[np.searchsorted(rewarded, onsets, side="right")] - onsets
+        waits, is_paid = ages < paid_at, ages > paid_at
+        own = [waits, waits * ages / len(due), waits * hazard, waits * due, is_paid * due]
+        times.append(((onsets + ages) * tick).ravel())
+        sizes.append(np.stack(own, axis=-1).reshape(-1, len(own)))
+    return np.concatenate(times), block_diag(*sizes)
 
 
 def total_ticks(table: pd.DataFrame, tick: float) -> float:

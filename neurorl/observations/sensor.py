@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from neurorl.engine._numba.compiler import compiled
 from neurorl.observations.drift import without_drift
@@ -95,6 +96,11 @@ class BinnedSession:
     ) -> None:
         self.grid, self.seen, self.block, self.times, self.sizes = grid, seen, block, times, sizes
         self.signal = without_drift(signal[None], block)[0]
+
+    def beside(self, times: np.ndarray, sizes: np.ndarray) -> "BinnedSession":
+        """With further pulses, whose regressors come last."""
+        both = np.append(self.times, times), block_diag(self.sizes, sizes)
+        return BinnedSession(self.grid, self.seen, self.signal, self.block, *both)
 
     def design(self, kinetics: Kinetics) -> np.ndarray:
         rows = kinetics.respond(self.grid, self.times, self.sizes, binned=True).T

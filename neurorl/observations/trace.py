@@ -21,7 +21,7 @@ from scipy import sparse
 from neurorl._checks import require_known, rows_of
 from neurorl.data.columns import numbers_of, require_column, require_filled
 from neurorl.data.dataset import Dataset
-from neurorl.data.event_stream import TimedTask
+from neurorl.data.event_stream import TimedTask, waiting_pulses
 from neurorl.data.order import changes
 from neurorl.data.subjects import Subject
 from neurorl.engine._numba.compiler import compiled
@@ -99,11 +99,17 @@ def recording_of(
         sizes = 1.0 * (kind[at, None] == np.arange(len(task.kinds)))
         binned.append(BinnedSession(grid, seen, signal[own], block, time[at], sizes))
         parts.append(len(parts) * n_parts + block * n_parts // n_blocks)
-    regression = EventRegression(binned)
+    paid = table["reward"].to_numpy()
+    regression = EventRegression(
+        [
+            session.beside(*waiting_pulses(time[at], kind[at], paid[at], task.delays, task.tick))
+            for session, at in zip(binned, events, strict=True)
+        ]
+    )
     if not regression.y.any():
         return None
     kinetics = regression.search()
-    means = regression.solve(kinetics)[0]
+    means = regression.solve(kinetics)[0][: len(task.kinds)]
 
     days = fading_terms(np.arange(len(sessions), dtype=float))
     nuisance = []

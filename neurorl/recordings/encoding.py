@@ -135,9 +135,15 @@ def encode(
     return _result(kinetics, errors[:3], weights_table, 1 - missed / (y @ y))
 
 
-def mean_kinetics(recording: Source, events: pd.DataFrame, step: float = 0.1) -> Kinetics | None:
-    """From each kind's mean response, without errors. None if the events show no clear response."""
-    regression = EventRegression([_session(recording, events, _terms(events, [])[1], step)])
+def mean_kinetics(
+    recording: Source, events: pd.DataFrame, further: tuple[np.ndarray, np.ndarray]
+) -> Kinetics | None:
+    """From each kind's mean response, beside the times and sizes of some `further` pulses.
+
+    There are no errors. None if the events show no clear response.
+    """
+    session = _session(recording, events, _terms(events, [])[1], step=0.1)
+    regression = EventRegression([session.beside(*further)])
     if not regression.y.any():
         return None
     kinetics = regression.search()

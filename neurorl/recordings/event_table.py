@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from neurorl.data.columns import numbers_of
+from neurorl.data.event_stream import delays_shown, waiting_pulses
 from neurorl.data.windows import WINDOW_COLUMNS
 from neurorl.observations.sensor import Kinetics
 from neurorl.recordings import clock
 from neurorl.recordings.alignment import Window, checked_window
 from neurorl.recordings.encoding import mean_kinetics
 from neurorl.recordings.events import read_events
-from neurorl.recordings.extraction import responses, tail_share
+from neurorl.recordings.extraction import by_trial, tail_share
 from neurorl.recordings.sources import Source
 from neurorl.recordings.stream import Stream, as_stream
 
@@ -22,6 +23,7 @@ _CLOSE = 2.5  # seconds, within which the last response has not died away
 _LONGEST_DELAY = 10.0  # seconds from a cue to a reward that shares its baseline
 _LONGEST_RUN = 20  # of events that share a baseline
 _INSTANT = Kinetics(0.005, 0.02)  # stands in for a sensor that the recording does not show
+_TICK = 0.2  # seconds between the moments at which a reward is seen not to have come
 _MARGIN = 10.0  # seconds of a trace before the first event and after the last
 
 
@@ -36,9 +38,13 @@ def _runs(events: pd.DataFrame, joins_last: pd.Series) -> pd.DataFrame:
     return pd.DataFrame({"trial": (place == 0).cumsum(), "event": place, "time": events["time"]})
 
 
-def _kinetics(stream: Stream, events: pd.DataFrame) -> Kinetics | None:
-    clock.require_same_clock(events["time"].to_numpy(), stream.start, stream.stop)
-    return mean_kinetics(stream, events[events["time"].between(stream.start, stream.stop)])
+def _kinetics(stream: Stream, table: pd.DataFrame, paid: pd.Series) -> Kinetics | None:
+    time, (kind, kinds) = table["time"].to_numpy(), pd.factorize(table["event"])
+    clock.require_same_clock(time, stream.start, stream.stop)
+    events = table[["time", "event"]].assign(reward=1.0 * paid)
+    delays = delays_shown(events, list(kinds), _TICK)
+    waiting = waiting_pulses(time, kind, paid.to_numpy(), delays, _TICK)
+    return mean_kinetics(stream, events[events["time"].between(stream.start, stream.stop)], waiting)
 
 
 def _decay(kinetics: Kinetics | None) -> float:
@@ -116,12 +122,10 @@ def event_responses(
     paid = pd.Series(np.nan_to_num(paid) != 0)
     is_cued = paid & ~paid.shift(fill_value=True) & (since < _LONGEST_DELAY)
     runs = _runs(table, (since < _CLOSE) | is_cued)
-    place, kinetics = runs["event"], _kinetics(recording, table)
+    place, kinetics = runs["event"], _kinetics(recording, table, paid)
     if decay is None and place.any() and window[0] >= 0 and not recording.spiking:
         decay = _decay(kinetics)
-    by_run = responses(
-        recording, runs, window, baseline=baseline, decay=decay, skip_incomplete=skip_incomplete
-    )
+    by_run = by_trial(recording, runs, window, baseline, decay, (), skip_incomplete)
     amplitudes = by_run[[f"da_{k}" for k in range(place.max() + 1)]].to_numpy()
     alone = (until >= edges[1]) & (since > 0)
     table[RESPONSE] = np.where(alone, amplitudes[runs["trial"] - 1, place], np.nan)

@@ -14,7 +14,7 @@ from neurorl.recordings.alignment import Window, checked_window, window_means
 from neurorl.recordings.events import read_events
 from neurorl.recordings.sources import Source
 from neurorl.recordings.stream import Stream, as_stream
-from neurorl.recordings.trials import gather
+from neurorl.recordings.trials import gather, note_rare_kinds
 
 _LONGEST_WINDOW, _SHORTEST_WINDOW = 1.0, 0.1  # of those chosen by default, in seconds
 _JUST_BEFORE, _CLOSE = np.array(JUST_BEFORE), 1.5  # seconds
@@ -70,6 +70,20 @@ def responses(
     >>> trials = nrl.recordings.responses(cleaned, events)
     """
     stream, table = as_stream(recording), read_events(events)
+    note_rare_kinds(table)
+    return by_trial(stream, table, window, baseline, decay, trial_start, skip_incomplete)
+
+
+def by_trial(
+    stream: Stream,
+    table: pd.DataFrame,
+    window: Window | None,
+    baseline: Window | None,
+    decay: float | None,
+    trial_start: Collection[str],
+    skip_incomplete: bool,
+) -> pd.DataFrame:
+    """`responses`, for a recording and events that have been read."""
     clock.require_same_clock(table["time"].dropna().to_numpy(), stream.start, stream.stop)
     trials, times = gather(table, as_names(trial_start))
     onsets = times.min(axis=1)

@@ -22,7 +22,6 @@ def gather(events: pd.DataFrame, trial_start: Collection[str]) -> tuple[pd.DataF
 
     A column whose values differ within a trial becomes one for each kind: `COLUMN_EVENT`.
     """
-    _note_rare_kinds(events)
     if "trial" in events:
         keys = [name for name in _KEYS if name in events]
         require_filled(events["trial"], "Give every event its trial, or drop the column.")
@@ -49,7 +48,7 @@ def gather(events: pd.DataFrame, trial_start: Collection[str]) -> tuple[pd.DataF
     return trials[[*keys, *trials.columns.drop(keys)]], times
 
 
-def _note_rare_kinds(events: pd.DataFrame) -> None:
+def note_rare_kinds(events: pd.DataFrame) -> None:
     """A kind that comes once, or seldom and spelt like a common one, is probably a typo."""
     counts = events["event"][events["time"].notna()].value_counts()
     for kind, count in counts[counts * _RARE <= counts.max()].items():

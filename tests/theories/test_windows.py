@@ -67,3 +67,15 @@ def test_damaged_columns_are_refused(events):
         nrl.fit(table.drop(columns="tail_share"), "td_context", **RESPONSES)
     with pytest.raises(ValueError, match="sensor_rise < sensor_decay"):
         nrl.fit(table.assign(sensor_rise=5.0), "td_context", **RESPONSES)
+
+
+@pytest.mark.filterwarnings("error")
+def test_dips_while_a_reward_is_awaited_bend_neither_the_sensor_nor_the_discount():
+    events = schedules.starkweather(0.9, np.random.default_rng(0))[:500].drop(columns="delay")
+    steps = nrl.replay(events, "td_csc", TRUE, task=nrl.task("events", every_tick=True))
+    recording = sensed(steps["time"], steps["rpe"])
+    responses = nrl.recordings.event_responses(recording, events)
+    assert responses["sensor_decay"][0] == pytest.approx(0.5, rel=0.1)
+    trace = nrl.recordings.with_trace(recording, events)
+    fit = nrl.fit(trace, "td_csc", **RESPONSES | {"signals": {"dff": "trace"}})
+    assert_allclose(fit.table[list(TRUE)].iloc[0], list(TRUE.values()), rtol=0.03)
