@@ -112,6 +112,7 @@ class Task:
     to_vary_reward: str = "omit some rewards"  # the verdict's advice where every reward is the same
     n_features: int = 0  # 0 on a tabular task
     n_active: int = 0
+    all_active: bool = False  # whether every state has all `n_active` features, which is faster
     bounds: np.ndarray = np.zeros((2, 0))  # the usual low and high of a continuous observation
     basis: Fourier | None = None  # through which a model's learner sees that observation
     masked: bool = False  # whether the actions on offer depend on more than the state
