@@ -15,6 +15,9 @@ import numpy as np
 import pandas as pd
 
 import neurorl as nrl
+from neurorl.analysis.ranking import conclude_from_scores
+from neurorl.fitting.study import FitOptions, Study
+from neurorl.fitting.trace_scores import score_traces
 
 
 class Random(nrl.Learner):
@@ -27,19 +30,17 @@ class Random(nrl.Learner):
 folder = Path(os.environ["NEURORL_REFERENCE_DATA"]) / "data/akam_raw_dlight"
 cleaned = nrl.recordings.preprocess(folder / "signal.csv.gz")
 events = pd.read_csv(folder / "events.csv").assign(reward=1.0)
-table = nrl.recordings.with_trace(cleaned, events)
-n_tries, rng = int(sys.argv[1]) if len(sys.argv) > 1 else 200, np.random.default_rng(0)
+table = nrl.recordings.with_trace(cleaned, events).assign(number=0.0)
+n_tries, rng = int(sys.argv[1]) if len(sys.argv) > 1 else 400, np.random.default_rng(0)
+# The steps of `analyse`, apart, since the baseline is most of its cost and is always the same.
+study = Study(table, Random, FitOptions(task="events", signals={"dff": "trace"}, sign="any"))
+(model,), at_event = study.models.values(), study.data.table["event"].notna().to_numpy()
 
 for kind in ("independent", "slow"):
     n_credited = 0
     for _ in range(n_tries):
         numbers = rng.normal(size=len(events))
-        table["number"] = 0.0
-        table.loc[table["event"].notna(), "number"] = (
-            numbers.cumsum() if kind == "slow" else numbers
-        )
-        found = nrl.analyse(
-            table, Random, task="events", signals={"dff": "trace"}, readout="rpe", sign="any"
-        )
-        n_credited += found.conclusions["learns"][0] == "yes"
-    print(f"{kind}: credited in {n_credited} of {n_tries} tries")
+        model.design.inputs[at_event, 0] = numbers.cumsum() if kind == "slow" else numbers
+        scores = score_traces(study, "rpe").beyond_shape
+        n_credited += conclude_from_scores(scores, "dff").learns.answer == "yes"
+    print(f"{kind}: credited in {n_credited} of {n_tries} tries", flush=True)
