@@ -6,6 +6,7 @@ from .comparison import plot_scores as plot_scores
 from .comparison import plot_selection as plot_selection
 from .conclusions import plot_expectation as plot_expectation
 from .conclusions import plot_leads as plot_leads
+from .conclusions import plot_time_courses as plot_time_courses
 from .curves import plot_curves as plot_curves
 from .curves import plot_profiles as plot_profiles
 from .experiments import plot_schedule as plot_schedule

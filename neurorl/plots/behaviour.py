@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neurorl.plots.style import BLUE, GREY, axes
+from neurorl.plots.style import GREY, axes, hue, ink
 
-_SOURCES = {"animals": GREY, "model": BLUE}
+_SOURCES = ["animals", "model"]
 
 
 def plot_stays(check: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -32,11 +32,11 @@ def plot_stays(check: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """
     ax, stays = axes(ax), check[check["measure"] == "stay"].groupby("condition")
     for x, (_, rows) in enumerate(stays):
-        for side, (source, color) in zip((-0.18, 0.18), _SOURCES.items(), strict=True):
+        for side, source, color in zip((-0.18, 0.18), _SOURCES, (GREY, hue()), strict=True):
             label = source.title() if x == 0 else None
             ax.bar(x + side, rows[source].mean(), 0.34, color=color, alpha=0.55, label=label)
-        points = rows[list(_SOURCES)].head(60).T
-        ax.plot([x - 0.18, x + 0.18], points, ".-", color="0.2", alpha=0.35, lw=0.5, markersize=3)
+        points = rows[_SOURCES].head(60).T
+        ax.plot([x - 0.18, x + 0.18], points, ".-", color=ink(), alpha=0.35, lw=0.5, markersize=3)
     ax.set_xticks(np.arange(len(stays)), [name.replace(", ", ",\n") for name, _ in stays])
     ax.set(xlabel="Previous trial", ylabel="P(repeat the choice)", ylim=(0, 1.12))
     if len(stays):
@@ -66,7 +66,7 @@ def plot_learning(check: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     >>> ax = nrl.plots.plot_learning(fit.check())
     """
     ax, bins = axes(ax), check[check["measure"] == "reward"].groupby("condition")
-    for source, color in _SOURCES.items():
+    for source, color in zip(_SOURCES, (GREY, hue()), strict=True):
         mean, error = bins[source].mean(), bins[source].sem()
         trial = mean.index.astype(float)
         ax.fill_between(trial, mean - error, mean + error, color=color, alpha=0.2, linewidth=0)

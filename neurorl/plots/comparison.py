@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from neurorl._checks import Label, require_known
 from neurorl.evaluation.scores import ScoresLike, prepare
-from neurorl.plots.style import BLUE, GREY, axes, literal, styled
+from neurorl.plots.style import GREY, axes, hue, ink, literal, styled
 
 STATISTIC_NAMES = {
     "iqm": "Interquartile mean",
@@ -26,10 +26,8 @@ def height_for(n_rows: int) -> float:
 
 def _draw_rows(table: pd.DataFrame, labels: Sequence[Label], ax: Axes | None) -> Axes:
     ax, rows = axes(ax, (5.0, height_for(len(table)))), np.arange(len(table))
-    ax.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=5, alpha=0.6, zorder=3)
-    ax.plot(
-        table["estimate"], rows, "|", color="black", markersize=10, markeredgewidth=1.3, zorder=4
-    )
+    ax.hlines(rows, table["low"], table["high"], color=hue(), linewidth=5, alpha=0.6, zorder=3)
+    ax.plot(table["estimate"], rows, "|", color=ink(), markersize=10, markeredgewidth=1.3, zorder=4)
     ax.set_yticks(rows, [literal(label) for label in labels])
     ax.set_ylim(len(table) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
@@ -214,11 +212,11 @@ def plot_selection(
         rows,
         table["protected_exceedance"],
         0.6,
-        color=BLUE,
+        color=hue(),
         alpha=0.6,
         label="Protected exceedance",
     )
-    ax.plot(table["frequency"], rows, "D", color="black", markersize=4, label="Frequency")
+    ax.plot(table["frequency"], rows, "D", color=ink(), markersize=4, label="Frequency")
     ax.axvline(1 / len(table), color=GREY, linestyle=":", linewidth=1)
     ax.set_yticks(rows, [literal(name) for name in table["name"]])
     ax.set(xlim=(0, 1), ylim=(len(table) - 0.4, -0.6), xlabel="Probability")

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from neurorl._checks import Label, require_known
 from neurorl.evaluation.curves import band, curves_of
 from neurorl.evaluation.scores import ScoresLike, as_scores
-from neurorl.plots.style import COLORS, axes, literal
+from neurorl.plots.style import axes, hue, literal, palette
 
 _FEW_RUNS = 10  # below this, a band would hide how little it rests on
 _SIZE = (6.4, 3.4)
@@ -19,7 +19,7 @@ _SIZE = (6.4, 3.4)
 def _looks(names: Iterable[Any]) -> dict[Any, dict[str, Any]]:
     dashes = ("-", "--", ":", "-.")
     return {
-        name: {"color": COLORS[k % len(COLORS)], "linestyle": dashes[k // len(COLORS) % 4]}
+        name: {"color": hue(k), "linestyle": dashes[k // len(palette()) % 4]}
         for k, name in enumerate(names)
     }
 

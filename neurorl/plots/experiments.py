@@ -10,7 +10,7 @@ from scipy import stats
 from neurorl._checks import Label, require_known
 from neurorl.evaluation.scores import ScoresLike
 from neurorl.plots.curves import plot_curves
-from neurorl.plots.style import COLORS, GREY, axes, literal
+from neurorl.plots.style import GREY, axes, hue, ink, literal
 
 _MOST_LINES, _MOST_GROUPS = 30, 10
 
@@ -53,7 +53,7 @@ def plot_training(
     """
     ax = plot_curves(scores, task, ax=ax)
     if oracle is not None and np.isfinite(oracle):
-        ax.axhline(oracle, color="black", linestyle=":", linewidth=1, label="oracle")
+        ax.axhline(oracle, color=ink(), linestyle=":", linewidth=1, label="oracle")
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     ax.set(xlabel=unit.capitalize(), ylabel=label)
     return ax
@@ -69,7 +69,7 @@ def _select(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
 
 
 def _colors(table: pd.DataFrame) -> dict[Any, str]:
-    return {name: COLORS[k % len(COLORS)] for k, name in enumerate(table["algorithm"].unique())}
+    return {name: hue(k) for k, name in enumerate(table["algorithm"].unique())}
 
 
 def _scale(values: pd.Series) -> str:
@@ -199,7 +199,7 @@ def plot_tuning(tuning: pd.DataFrame, task: Label = None, *, ax: Axes | None = N
         trials = rows[rows["algorithm"] == name]
         height = k + np.linspace(-0.25, 0.25, len(trials))
         ax.plot(trials["score"], height, "o", color=colors[name], alpha=0.6, ms=4, mew=0)
-        ax.plot(trials["score"].iloc[0], height[0], "o", color="black", mfc="none", ms=7)
+        ax.plot(trials["score"].iloc[0], height[0], "o", color=ink(), mfc="none", ms=7)
     ax.set_yticks(range(len(names)), [literal(name) for name in names])
     ax.set(
         xlabel="Score of each trial; the ring is the starting point", ylim=(len(names) - 0.5, -0.5)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import NullFormatter
 
-from neurorl.plots.style import COLORS, literal, styled
+from neurorl.plots.style import GREY, hue, literal, styled
 
 
 def plot_parameters(
@@ -48,10 +48,12 @@ def plot_parameters(
         values = np.array([table[name] for table in tables.values()], float)
         errors = 2 * np.array([table[f"{name}_se"] for table in tables.values()], float)
         x = np.arange(len(tables))[:, None] + np.linspace(-0.2, 0.2, values.shape[1] + 2)[1:-1]
-        panel.plot(x, values, color="0.85", linewidth=0.7, zorder=1)
-        for k, color in zip(range(len(tables)), COLORS, strict=False):
-            fill = np.where(np.isnan(errors[k]), "white", color)
-            panel.scatter(x[k], values[k], 16, c=fill, edgecolors=color, linewidths=0.8, zorder=3)
+        panel.plot(x, values, color=GREY, alpha=0.25, linewidth=0.7, zorder=1)
+        for k, color in enumerate(map(hue, range(len(tables)))):
+            fill = [panel.get_facecolor() if np.isnan(error) else color for error in errors[k]]
+            panel.scatter(
+                x[k], values[k], 16, facecolors=fill, edgecolors=color, linewidths=0.8, zorder=3
+            )
         known = values[np.isfinite(values)]
         if len(known) and known.min() > 0 and known.max() > 8 * known.min():
             panel.set_yscale("log")
@@ -60,7 +62,7 @@ def plot_parameters(
         if panel.get_yscale() == "log":  # where the same error is a factor
             factor = np.exp(np.minimum(errors / values, 10))
             low, high = values / factor, values * factor
-        for k, color in zip(range(len(tables)), COLORS, strict=False):
+        for k, color in enumerate(map(hue, range(len(tables)))):
             panel.vlines(x[k], low[k], high[k], color, linewidth=0.8)
         panel.set(title=literal(name), xlim=(-0.5, len(tables) - 0.5))
         panel.set_xticks(range(len(tables)), map(literal, tables))

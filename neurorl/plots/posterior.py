@@ -2,8 +2,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from neurorl.plots.style import BLUE, literal, styled
+from neurorl.plots.style import GREY, hue, literal, styled
 
 
 def plot_posterior(
@@ -22,16 +23,27 @@ def plot_posterior(
         raise ValueError(f"ax must hold {len(scales)} x 3 axes, a row for each of {list(scales)}.")
     for (name, scale), row in zip(scales.items(), np.reshape(ax, (-1, 3)), strict=True):
         for panel, part in zip(row, ("mean", "SD"), strict=False):
-            chains = draws[f"{name}_{part.lower()}"]
-            edges = np.histogram_bin_edges(chains, 30)
-            for chain in chains:
-                panel.hist(chain, edges, density=True, histtype="step")
-            panel.set(xlabel=f"Group's {part} ({scale} scale)", yticks=[])
-        quantiles = np.quantile(draws[name], [0.025, 0.5, 0.975], axis=(0, 1))
-        low, median, high = quantiles[:, np.argsort(quantiles[1])]
-        place = np.arange(1, len(median) + 1)
-        row[2].vlines(place, low, high, "0.75", linewidth=0.8)
-        row[2].plot(place, median, ".", color=BLUE, markersize=4)
-        row[2].set(xlabel="Subjects, in order", ylabel="Median and 95%", xticks=[])
+            plot_chains(
+                draws[f"{name}_{part.lower()}"], f"Group's {part} ({scale} scale)", ax=panel
+            )
+        plot_subjects(draws[name], ax=row[2])
         row[0].set_title(literal(name), loc="left")
     return np.reshape(ax, (-1, 3))
+
+
+def plot_chains(chains: np.ndarray, label: str, *, ax: Axes) -> None:
+    """A histogram for each row of chains x draws."""
+    edges = np.histogram_bin_edges(chains, 30)
+    for k, chain in enumerate(chains):
+        ax.stairs(*np.histogram(chain, edges, density=True), color=hue(k))
+    ax.set(xlabel=label, yticks=[])
+
+
+def plot_subjects(draws: np.ndarray, label: str = "Median and 95%", *, ax: Axes) -> None:
+    """Each subject's median and central 95%, from chains x draws x subjects."""
+    quantiles = np.quantile(draws, [0.025, 0.5, 0.975], axis=(0, 1))
+    low, median, high = quantiles[:, np.argsort(quantiles[1])]
+    place = np.arange(1, len(median) + 1)
+    ax.vlines(place, low, high, GREY, alpha=0.5, linewidth=0.8)
+    ax.plot(place, median, ".", color=hue())
+    ax.set(xlabel="Subjects, in order", ylabel=label, xticks=[])

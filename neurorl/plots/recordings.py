@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neurorl.plots.style import BLUE, COLORS, GREEN, GREY, ORANGE, axes, literal, styled
+from neurorl.plots.style import GREY, axes, hue, ink, literal, styled
 from neurorl.recordings.cleaning import Cleaned
 
 if TYPE_CHECKING:  # these load numba, which a plot of quality should not wait for
@@ -84,22 +84,22 @@ def _photometry(cleaned: Cleaned, raw: Axes, motion: Axes, corrected: Axes, text
     table = cleaned.table
     few = table.iloc[:: 1 + len(table) // 4000]
     channels = [
-        ("signal", "raw", "bleaching", GREEN),
-        ("control", "control", "control_bleaching", ORANGE),
+        ("signal", "raw", "bleaching", hue(2)),
+        ("control", "control", "control_bleaching", hue(1)),
     ]
     for label, name, trend, color in channels[: 1 + ("control" in table)]:
         _envelope(raw, table["time"], table[name], color=color, alpha=0.6, label=label)
-        raw.plot(few["time"], few[trend], color="black", linewidth=0.9)
+        raw.plot(few["time"], few[trend], color=ink(), linewidth=0.9)
     raw.set(title="Channels and bleaching curves", ylabel="Raw units")
     raw.legend(loc="lower right", bbox_to_anchor=(1, 0.96), ncols=2, borderaxespad=0)
     if "control" in table:
         x, y = few["control"] - few["control_bleaching"], few["raw"] - few["bleaching"]
         motion.plot(x, y, ".", color=GREY, markersize=2, alpha=0.3, markeredgewidth=0)
-        motion.axline((0, 0), slope=cleaned.motion_slope, color=ORANGE)
+        motion.axline((0, 0), slope=cleaned.motion_slope, color=hue(1))
         motion.set(title="Motion", xlabel="Detrended control", ylabel="Detrended signal")
     else:
         motion.set_axis_off()
-    _envelope(corrected, table["time"], table["signal"], color=BLUE)
+    _envelope(corrected, table["time"], table["signal"], color=hue())
     corrected.set(title="Corrected signal", xlabel="Time (s)", ylabel=cleaned.unit)
     spans = np.column_stack([cleaned.gaps["start"], cleaned.gaps["stop"] - cleaned.gaps["start"]])
     for ax in (raw, corrected):
@@ -115,7 +115,7 @@ def _photometry(cleaned: Cleaned, raw: Axes, motion: Axes, corrected: Axes, text
 def _spikes(spikes: pd.DataFrame, over_time: Axes, by_unit: Axes) -> None:
     counts, edges = np.histogram(spikes["time"], 200)
     rates = spikes["unit"].value_counts() / np.ptp(edges)
-    over_time.stairs(counts / np.diff(edges) / len(rates), edges, color=BLUE, baseline=None)
+    over_time.stairs(counts / np.diff(edges) / len(rates), edges, color=hue(), baseline=None)
     over_time.set(
         title=f"Mean of {len(rates)} units", xlabel="Time (s)", ylabel="Hz", ylim=(0, None)
     )
@@ -134,8 +134,8 @@ def _trials(each: Axes, mean: Axes, name: str, traces: pd.DataFrame, unit: str) 
     each.figure.colorbar(image, each.inset_axes((1.01, 0, 0.02, 1)))
     each.set(title=f"{name}: each trial ({unit})", xlabel="Time from the event (s)", ylabel="Trial")
     centre, error = traces.mean(), traces.sem()
-    mean.fill_between(time, centre - error, centre + error, color=BLUE, alpha=0.25, linewidth=0)
-    mean.plot(time, centre, color=BLUE)
+    mean.fill_between(time, centre - error, centre + error, color=hue(), alpha=0.25, linewidth=0)
+    mean.plot(time, centre, color=hue())
     mean.axvline(0, color=GREY, linewidth=0.6)
     mean.set(title="Mean ± SEM over trials", xlabel="Time from the event (s)", ylabel=unit)
 
@@ -166,7 +166,7 @@ def plot_weights(regression: "Regression", *, ax: Axes | None = None) -> Axes:
     """
     ax, summary = axes(ax), regression.summary
     for k, (name, rows) in enumerate(summary.groupby("regressor", sort=False)):
-        color = COLORS[k % len(COLORS)]
+        color = hue(k)
         if "time" in rows:
             ax.fill_between(
                 rows["time"], rows["low"], rows["high"], color=color, alpha=0.2, linewidth=0
@@ -220,7 +220,7 @@ def plot_kernels(encoding: "Encoding", *, ax: Axes | None = None) -> Axes:
     time = np.linspace(0, kinetics.latency + kinetics.rise + 5 * kinetics.decay, 300)
     shape = kinetics.respond(time, np.zeros(1), np.ones((1, 1)))[:, 0]
     for k, row in enumerate(encoding.weights.itertuples()):
-        color = COLORS[k % len(COLORS)]
+        color = hue(k)
         label = row.event if row.regressor == MEAN else f"{row.event}, per unit of {row.regressor}"
         low, high = (row.weight - 2 * row.se) * shape, (row.weight + 2 * row.se) * shape
         ax.fill_between(time, low, high, color=color, alpha=0.2, linewidth=0)

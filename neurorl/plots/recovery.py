@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neurorl.plots.style import BLUE, GREY, axes, literal
+from neurorl.plots.style import GREY, axes, hue, literal
 
 
 def plot_recovered(rows: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -28,7 +28,7 @@ def plot_recovered(rows: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     >>> ax = nrl.plots.plot_recovered(recovery.parameters.query("parameter == 'alpha'"))
     """
     ax = axes(ax, (2.6, 2.6))
-    ax.plot(rows["true"], rows["estimate"], ".", color=BLUE, alpha=0.4, markersize=4)
+    ax.plot(rows["true"], rows["estimate"], ".", color=hue(), alpha=0.4, markersize=4)
     ax.axline((rows["true"].mean(),) * 2, slope=1, color=GREY, linestyle=":", linewidth=1)
     title = f"{rows['learner'].iloc[0]}: {rows['parameter'].iloc[0]}"
     ax.set(xlabel="True", ylabel="Estimate", title=literal(title))

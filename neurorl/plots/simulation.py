@@ -1,7 +1,7 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neurorl.plots.style import BLUE, axes
+from neurorl.plots.style import axes, hue
 
 
 def plot_returns(returns: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -28,7 +28,7 @@ def plot_returns(returns: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     middle = (returns["trial"] - 1) // width * width + (width + 1) / 2
     curves = returns.groupby([middle, "subject"])["reward"].mean().unstack()
     low, high = (curves.quantile(share, axis=1) for share in (0.1, 0.9))
-    ax.fill_between(curves.index, low, high, color=BLUE, alpha=0.2, linewidth=0)
-    ax.plot(curves.mean(axis=1), color=BLUE)
+    ax.fill_between(curves.index, low, high, color=hue(), alpha=0.2, linewidth=0)
+    ax.plot(curves.mean(axis=1), color=hue())
     ax.set(xlabel="Trial", ylabel="Reward per trial")
     return ax

@@ -39,6 +39,25 @@ def styled() -> Any:
     return mpl.rc_context({k: x for k, x in RC.items() if mpl.rcParams[k] == usual[k]})
 
 
+def palette() -> list[Any]:
+    """The user's cycle of colours if they have set one, and otherwise ours."""
+    cycle = mpl.rcParams["axes.prop_cycle"]
+    if cycle == mpl.rcParamsDefault["axes.prop_cycle"]:
+        return list(COLORS)
+    return list(cycle.by_key().get("color", COLORS))
+
+
+def hue(k: int = 0) -> Any:
+    """The palette's k-th colour."""
+    colors = palette()
+    return colors[k % len(colors)]
+
+
+def ink() -> Any:
+    """Black, unless the user's style is dark."""
+    return mpl.rcParams["text.color"]
+
+
 def axes(ax: Axes | None, size: tuple[float, float] = (5.0, 3.2)) -> Axes:
     if ax is not None:
         return ax

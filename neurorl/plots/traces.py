@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neurorl.plots.style import BLUE, GREY, axes
+from neurorl.plots.style import GREY, axes, hue
 
 _QUANTILES = 10
 
@@ -34,7 +34,7 @@ def plot_trace(traces: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax, trials = axes(ax, (7.0, 2.4)), traces["trial"]
     x = trials if trials.is_unique and trials.is_monotonic_increasing else np.arange(len(traces))
     ax.plot(x, traces["response"], ".-", color=GREY, alpha=0.55, lw=0.6, ms=3, label="Signal")
-    ax.plot(x, traces["fitted"], color=BLUE, linewidth=1.1, label="Model")
+    ax.plot(x, traces["fitted"], color=hue(), linewidth=1.1, label="Model")
     ax.set(xlabel="Trial" if x is trials else "Observation", ylabel="Response, drift removed")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
     return ax
@@ -66,7 +66,7 @@ def plot_calibration(traces: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     for _, rows in list(traces.groupby("subject"))[:40]:
         tenth = np.ceil(rows["fitted"].rank(pct=True) * _QUANTILES)
         means = rows.groupby(tenth)[["fitted", "response"]].mean()
-        ax.plot(means["fitted"], means["response"], ".-", color=BLUE, alpha=0.5, lw=0.7, ms=3)
+        ax.plot(means["fitted"], means["response"], ".-", color=hue(), alpha=0.5, lw=0.7, ms=3)
     ax.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1)
     ax.set(xlabel="Model", ylabel="Mean response")
     return ax
