@@ -10,7 +10,6 @@ from neurorl._checks import Label
 from neurorl.analysis.ranking import Standings
 from neurorl.data.columns import numbers_of
 from neurorl.data.dataset import make_dataset
-from neurorl.data.event_stream import TimedTask
 from neurorl.fitting.fit import Fit
 from neurorl.fitting.likelihood import Likelihood
 from neurorl.observations.segments import segments_for
@@ -66,17 +65,17 @@ def time_courses(
 def _events(fit: Fit, signal: str, left_out: Collection[Label]) -> pd.DataFrame:
     """A row for each event of a signal, with its `outcome` in words and the fit's `expectation`.
 
-    That is the value before the event. If its kind never pays, it is the value that it leads to.
+    That is the value before the event. For a cue, it is the value that the event leads to.
     """
     likelihood, task, parts = Likelihood(fit.spec), fit.data.task, []
-    is_timed = isinstance(task, TimedTask)
-    kinds = np.array([str(x) for x in getattr(task, "kinds", ())])
+    kinds = np.array([str(x) for x in task.events])
     for subject, values in zip(fit.subjects, fit.values(), strict=True):
         animal, tape = fit.study.animal_of(subject.label), subject.tape
         if values is None or animal in left_out:
             continue
         if signal in fit.study.traces:
-            steps, response = np.flatnonzero(tape.event < len(kinds)), np.nan
+            steps = np.flatnonzero(np.isin(kinds, task.recorded_events or ())[tape.event])
+            response = np.full(len(steps), np.nan)
         else:
             own = segments_for(subject, signal).in_own_units()
             steps, response = own.step, own.response
@@ -86,7 +85,7 @@ def _events(fit: Fit, signal: str, left_out: Collection[Label]) -> pd.DataFrame:
         columns = {
             "subject": animal,
             "row": tape.row[steps],
-            "event": kinds[tape.event[steps]] if is_timed else fit.study.signals[signal],
+            "event": kinds[tape.event[steps]],
             "paid": paid,
             # A rule without predictions, such as ANCCR, expects what its error leaves of reward.
             "before": prediction if prediction.any() else paid - rpe,
@@ -97,7 +96,8 @@ def _events(fit: Fit, signal: str, left_out: Collection[Label]) -> pd.DataFrame:
     table = pd.concat(parts, ignore_index=True)
     by_kind = table.groupby("event")["paid"]
     table["outcome"] = pd.concat(_in_words(paid) for _, paid in by_kind)
-    table["expectation"] = table["before"].where(by_kind.transform("any"), table["ahead"])
+    is_cue = ~by_kind.transform("any") & table.groupby("event")["ahead"].transform("any")
+    table["expectation"] = table["ahead"].where(is_cue, table["before"])
     return table
 
 
@@ -140,14 +140,3 @@ def _around_events(fit: Fit, signal: str, rows: np.ndarray) -> pd.DataFrame:
         nearest = samples.reindex(wanted, method="nearest", tolerance=step) - samples.median()
         aligned[own] = nearest.to_numpy().reshape(-1, len(lags))
     return pd.DataFrame(aligned, columns=lags)
-
-
-def leads_over_rival(scores: pd.DataFrame, target: Label) -> pd.DataFrame:
-    """Subjects x learners: each score less that of the best rival, which names the columns."""
-    standings = Standings(scores, target)
-    table = scores[scores["target"] == target].pivot(
-        index="subject", columns="model", values="score"
-    )
-    rival = standings.rivals[0]
-    leads = table[list(standings.models.values())].sub(table.get(rival, 0), axis=0)
-    return leads.rename_axis(columns=rival)
