@@ -8,27 +8,28 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
+from neurorl._checks import counted
 from neurorl.analysis.experiment import ExperimentResult
 from neurorl.experiments.config import ExperimentConfig
 from neurorl.io.spreadsheet import write_csv
 from neurorl.plots import experiments as plots
 from neurorl.plots.comparison import height_for
-from neurorl.plots.style import styled
 from neurorl.report.comparison import MOST_PANELS, Section, write_comparison
+from neurorl.report.page import Panel
 from neurorl.report.paper import paper_tables
 
 
-def write_experiment(result: ExperimentResult, folder: Path, title: str = "Experiment") -> None:
+def write_experiment(
+    result: ExperimentResult, folder: Path, title: str = "Experiment", figures: str | None = None
+) -> None:
     """Write every table as CSV, and `report.html`, into a folder that exists."""
     config = result.experiment.config
     for name, table in result.tables().items():
         write_csv(table, folder / f"{name}.csv")
     write_csv(result.curves, folder / "run_curves.csv")
-    with styled():
-        sections = [Section("Mean returns", _protocol(config), table=result.overview())]
-        sections += _optional_sections(result)
+    sections = [Section("Mean returns", _protocol(config), table=result.overview())]
+    sections += _optional_sections(result)
     text = "Everything that each learner was run with. A value is empty where each run had its own."
     sections.append(Section("Settings", text, table=result.settings.fillna({"value": ""})))
     comparison = result.comparison
@@ -43,6 +44,7 @@ def write_experiment(result: ExperimentResult, folder: Path, title: str = "Exper
         sections=sections,
         latex=paper_tables(result),
         rng=config.seed,
+        figures=figures,
     )
 
 
@@ -56,18 +58,19 @@ def _protocol(config: ExperimentConfig) -> str:
         )
     elif config.evaluation.episodes:
         text += (
-            f"Evaluation is that of {config.evaluation.episodes} further episodes, in which a "
-            f"frozen copy of the learner follows {policy}. "
+            f"Evaluation is that of {counted(config.evaluation.episodes, 'further episode')}, in "
+            f"which a frozen copy of the learner follows {policy}. "
         )
     return text + f"The score and the curves are those of {config.score}."
 
 
-def _figures(draw: Callable[..., Any], cases: Iterable[Any], height: float = 3.0) -> list[Figure]:
-    figures = []
-    for case in islice(cases, MOST_PANELS):
-        figures.append(Figure((4.6, height)))
-        draw(*case, ax=figures[-1].subplots())
-    return figures
+def _panels(
+    name: str, draw: Callable[..., Any], cases: Iterable[Any], height: float = 3.0
+) -> list[Panel]:
+    return [
+        Panel(" ".join(map(str, [name, *case])), partial(draw, *case), size=(4.6, height))
+        for case in islice(cases, MOST_PANELS)
+    ]
 
 
 def _cases(table: pd.DataFrame, *columns: str) -> Iterable[Any]:
@@ -87,9 +90,9 @@ def _optional_sections(result: ExperimentResult) -> list[Section]:
         )
         draw = partial(plots.plot_tuning, result.tuning)
         height = result.tuning["algorithm"].nunique()
-        figures = _figures(draw, _cases(result.tuning, "task"), height_for(2 * height))
+        panels = _panels("tuning", draw, _cases(result.tuning, "task"), height_for(2 * height))
         chosen = result.settings[result.settings["source"] == tuning.method]
-        sections.append(Section("Tuning", text, figures, chosen.drop(columns="source")))
+        sections.append(Section("Tuning", text, panels, chosen.drop(columns="source")))
     if result.sensitivity is not None:
         text = (
             "One value changes while the others are held. The thick stretch cannot be told from "
@@ -101,14 +104,16 @@ def _optional_sections(result: ExperimentResult) -> list[Section]:
                 "median of those with similar values, and the band holds 80% of them."
             )
         draw = partial(plots.plot_sensitivity, result.sensitivity, regions=result.regions)
-        figures = _figures(draw, _cases(result.sensitivity, "parameter", "task"))
-        sections.append(Section("Sensitivity", text, figures, result.regions))
+        panels = _panels("sensitivity", draw, _cases(result.sensitivity, "parameter", "task"))
+        sections.append(Section("Sensitivity", text, panels, result.regions))
     if tuning and result.schedules is not None:
         text = (
             f"Each run is a population of {tuning.population}, which share its budget. These are "
             "the values that the winners inherited: single runs in grey, and their median."
         )
         draw = partial(plots.plot_schedule, result.schedules)
-        figures = _figures(draw, _cases(result.schedules, "parameter", "algorithm", "task"))
-        sections.append(Section("Population-based training", text, figures))
+        panels = _panels(
+            "schedule", draw, _cases(result.schedules, "parameter", "algorithm", "task")
+        )
+        sections.append(Section("Population-based training", text, panels))
     return sections

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from neurorl._checks import counted, listing
 from neurorl.io.spreadsheet import write_csv
 from neurorl.plots.recordings import plot_quality
+from neurorl.plots.style import styled
 from neurorl.recordings.alignment import align
 from neurorl.recordings.cleaning import Cleaned
 from neurorl.recordings.event_table import RESPONSE, with_trace
@@ -43,7 +44,9 @@ def _suffix(region: str) -> str:
     return f"_{region}" if region else ""
 
 
-def write_extraction(regions: dict[str, Extracted], folder: Path) -> None:
+def write_extraction(
+    regions: dict[str, Extracted], folder: Path, figures: str | None = None
+) -> None:
     """`trials.csv`, `traces.npz` and `quality.png`. A named region adds `_REGION` to its names."""
     first = next(iter(regions.values()))
     windows = first.trials.attrs["windows"]
@@ -57,9 +60,12 @@ def write_extraction(regions: dict[str, Extracted], folder: Path) -> None:
         for kind in windows:
             traces[kind] = align(stream, own.at(kind)[0], span, step=step, skip_incomplete=True)
             arrays[f"da_{kind}{_suffix(region)}"] = traces[kind].to_numpy()
+            arrays[f"{kind}_time"] = own.at(kind)[0].to_numpy(float)
             arrays["time"] = traces[kind].columns.to_numpy()
         figure = plot_quality(own.recording, traces, figure=Figure())
-        figure.savefig(folder / f"quality{_suffix(region)}.png", dpi=120)
+        with styled():
+            for suffix in filter(None, ["png", figures]):
+                figure.savefig(folder / f"quality{_suffix(region)}.{suffix}", dpi=120)
     write_csv(table, folder / "trials.csv")
     np.savez(folder / "traces.npz", **arrays)
 

@@ -30,10 +30,10 @@ def test_the_demo_names_the_true_learner(command, tmp_path):
     assert {path.stem for path in tmp_path.glob("*.csv")} >= FILES
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "synthetic" in page and not (tmp_path / "steps.csv").exists()
-    assert ">Expected value</text>" in (tmp_path / "figure_01_da_cue.svg").read_text(
+    assert ">Expected value</text>" in (tmp_path / "figure_01_da_cue_by_expectation.svg").read_text(
         encoding="utf-8"
     )
-    assert page.index("best rule is sarsa") < page.index("<img")
+    assert page.split("<img")[2].count("best rule is sarsa") == 1  # just before its own plot
     assert page.count("src=") == page.count('src="data:image/png') > 5
 
 

@@ -135,7 +135,7 @@ def test_command_reports_on_logs_with_awkward_names(command, tmp_path):
     assert {"pairs.csv", "improvement.csv", "profiles.csv", "curve_tests.csv", "tables.md"} < set(
         written
     )
-    assert "<script>" not in written["report.html"] and written["report.html"].count("<img") == 5
+    assert "<script>" not in written["report.html"] and written["report.html"].count("<img") == 8
     assert "'=1+1" in pd.read_csv(tmp_path / "out/summary.csv")["name"].tolist()
     assert r"\_a \$" in written["tables.tex"]
     assert json.loads(written["run.json"])["seed"] == 3

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from neurorl.cli.outputs import Figures
 from neurorl.cli.reading import Column, Where, columns_of, condition_of
 
 
@@ -46,6 +47,7 @@ def compare(
     interval: Annotated[str, Option(help="stretched or percentile.")] = "stretched",
     resamples: Annotated[int | None, Option(help="For the bootstrap.")] = None,
     seed: Annotated[int, Option(min=0, help="For the bootstrap and permutations.")] = 0,
+    figures: Figures = None,
 ) -> None:
     """Compare algorithms or models from a table of scores."""
 
@@ -84,7 +86,7 @@ def compare(
     result = compare_scores(table, rng=seed, **arguments)
     with results_folder(out, inputs) as folder:
         title = f"Comparison of {listing((path.name for path in scores), 3)}"
-        write_comparison(result, folder, title=title, rng=seed)
+        write_comparison(result, folder, title=title, rng=seed, figures=figures)
         write_run(
             folder / "run.json",
             options | reading | {"command": "compare", "seed": seed, "understood": lines},

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from neurorl.cli.outputs import Figures
 from neurorl.cli.pairs import Names, pairs_of
 from neurorl.cli.reading import Where, columns_of, condition_of
 
@@ -80,6 +81,7 @@ def extract(
     ] = False,
     subject: Annotated[str | None, Option(help="A label for the column subject.")] = None,
     session: Annotated[str | None, Option(help="A label for the column session.")] = None,
+    figures: Figures = None,
 ) -> None:
     """Reduce raw photometry or spikes to a response for each trial and event."""
     # A z-score would give each session a gain of its own, and so hide learning over days.
@@ -132,7 +134,7 @@ def extract(
     found = {"windows": trials.attrs["windows"], "decay": decays if region else decays[""]}
     inputs = [path for path in (recording, events, control) if path]
     with results_folder(out, inputs) as folder:
-        report.write_extraction(regions, folder)
+        report.write_extraction(regions, folder, figures)
         if trace:
             report.write_trace(regions, moments, folder)
         record = {"command": "extract", **found, "understood": lines}

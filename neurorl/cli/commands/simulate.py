@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from neurorl.cli.outputs import Figures
 from neurorl.cli.workers import Jobs, Scheduler, workers
 
 
@@ -15,6 +16,7 @@ def simulate(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Discard the runs that the folder holds.")
     ] = False,
+    figures: Figures = None,
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
 ) -> None:
@@ -37,7 +39,7 @@ def simulate(
     # The file may have been edited during a long run, and then its digest would mislead.
     inputs = [experiment] if experiment.is_file() and experiment.read_bytes() == as_read else []
     with results_folder(out, inputs) as folder:
-        write_experiment(result, folder, title=experiment.stem)
+        write_experiment(result, folder, title=experiment.stem, figures=figures)
         options = {"command": "simulate", **plan.config.model_dump(), "understood": plan.in_words()}
         write_run(folder / "run.json", options, inputs)
     # Last, since whatever reads the output may have stopped, as `head` does.
