@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-lowest test-deep lint figures jordan bench
+.PHONY: demo test test-lowest test-deep lint docs examples figures jordan bench
 
 demo: .venv/installed
 	$(BIN)/neurorl demo --out results/demo
@@ -24,6 +24,17 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Any warning, such as a broken link, is an error.
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs \
+		--doctree-dir build/doctrees . build/docs
+	cp build/docs/README.html build/docs/index.html
+
+# What the manual's examples print and draw.
+examples: .venv/installed-dev
+	$(BIN)/python docs/remake.py
+	$(BIN)/python docs/demo.py
 
 figures: .venv/installed-dev
 	$(BIN)/python figures/redraw.py

@@ -6,25 +6,25 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import neurorl as nrl
+from neurorl.plots.conclusions import plot_effect
 from neurorl.plots.style import styled
 
-rng = np.random.default_rng(0)
-sim = nrl.simulate(
-    nrl.task("bandit", block=25),
-    "sarsa",
-    {"alpha": 0.3, "beta": 3.0},
-    n_subjects=12,
-    n_sessions=5,
-    rng=rng,
-)
+rng, params = np.random.default_rng(0), {"alpha": 0.3, "beta": 3.0}
+task = nrl.task("bandit", block=25)
+sim = nrl.simulate(task, "sarsa", params, n_subjects=12, n_sessions=5, rng=rng)
 signals = {"da_cue": "cue", "da_outcome": "outcome"}
 result = nrl.analyse(nrl.record(sim, rng=rng), signals=signals, readout="rpe")
+outcome, cue = (result.comparison.answers[name] for name in ("da_outcome", "da_cue"))
 with styled():
-    figure, (left, right) = plt.subplots(1, 2, figsize=(9, 2.7), width_ratios=(1, 1.25))
-    result.plot("da_cue", ax=left).set_title("Which rule does the cue response follow?", loc="left")
-    best = result.best("da_cue")
-    nrl.plots.plot_trace(
-        best.traces("da_cue").query("subject == 1 and session == 1")[120:], ax=right
+    figure, (left, middle, right) = plt.subplots(1, 3, figsize=(9.5, 2.6))
+    nrl.plots.plot_expectation(result.responses("da_outcome"), ax=left)
+    left.set(title=f"Is an expectation subtracted? {outcome.rpe.answer.title()}")
+    left.set(ylabel="Response to the outcome")
+    plot_effect(*outcome.learns.effect, "Partial correlation with\na learnt value", ax=middle)
+    middle.set(title=f"Is it learnt? {outcome.learns.answer.title()}")
+    nrl.plots.plot_leads(result.leads("da_cue"), ax=right)
+    right.set(
+        title=f"By which rule? {' or '.join(cue.best)}", xlabel=f"{right.get_xlabel()}, at the cue"
     )
-    right.set_title("One synthetic animal")
+    figure.get_layout_engine().set(wspace=0.06)
     figure.savefig(Path(__file__).with_suffix(".png"))
