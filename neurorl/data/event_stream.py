@@ -6,7 +6,7 @@ A row without an `event` only lets time pass. It marks a tick, or holds a sample
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,13 @@ MOST_KINDS = 30
 LONGEST_SESSION = 3 * 86_400.0  # seconds
 LONGEST_DELAY = 30.0  # seconds after a cue within which a reward may count as predicted
 _ROUNDING = 1e-6  # of a tick, so that 0.6 / 0.2 is tick 3
+
+
+class Schedule(NamedTuple):
+    """What one subject met, as in the attributes of `TimedTask`."""
+
+    delays: np.ndarray
+    rates: np.ndarray
 
 
 class TimedTask(Task):
@@ -66,6 +73,10 @@ class TimedTask(Task):
     @property
     def is_cue(self) -> np.ndarray:
         return ~self.rewarding & (self.omits < 0)
+
+    def schedules(self) -> list[Schedule]:
+        """By a step's `subject_number`. Groups differ, and so do counterbalanced cues."""
+        return [Schedule(self.delays, self.rates)]
 
     def covariates_at(self, events: np.ndarray, rows: pd.DataFrame) -> list[np.ndarray]:
         """Kinds share the rule's gain, but not their means or their slopes on the interval."""

@@ -10,10 +10,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from neurorl._checks import require_known
-from neurorl.data.event_stream import tick_of
+from neurorl.data.event_stream import START, Schedule, tick_of
 from neurorl.engine import Array, Memory, Number, Parameter, Params, Task
 from neurorl.engine._numba.compiler import unchecked
-from neurorl.learners.timed import n_kinds, timed
+from neurorl.engine.learner import StepWithInputs
+from neurorl.learners.timed import n_kinds, n_subjects, timed
 from neurorl.learners.timed_td import BEFORE, TimedTD, longest_delay, parameters, tau_of, td_rule
 
 LONGEST_SPAN = 600.0  # seconds
@@ -46,9 +47,12 @@ def _add_features(m: Memory, table: np.ndarray, channel: int, amount: Number) ->
         table[channel, n_chains * length + m.context[BEFORE]] += amount * rest
 
 
+_learn = td_rule(_value_at, _add_features)
+
+
 class Chains(TimedTD):
     rest, displaced = 0.0, 0.0
-    learn = staticmethod(td_rule(_value_at, _add_features))
+    learn = staticmethod(_learn)
 
     def length(self, task: Task) -> int:
         """Of a chain, in ticks."""
@@ -119,19 +123,32 @@ class BeliefStates(Chains):
     last cue and its age, and Bayes' rule is worked out once for each.
 
     delays: what the animal expects, {cue: {seconds: probability of reward then}}. By default it is
-        what the whole table shows.
-    trial_interval: the mean seconds between one kind of cue's trials; with 0, the table's.
+        what the animal's own events show.
+    trial_interval: the mean seconds between one kind of cue's trials; with 0, the animal's.
     """
 
     name = "td_belief"
     parameters = parameters(alpha=0.1, tau=tau_of(0.98))
     settings = {"delays": None, "trial_interval": 0.0}
+    inputs = [*TimedTD.inputs, "subject_number"]
     rest, displaced = 1.0, 1.0
 
-    def _delays(self, task: Task) -> np.ndarray:
+    @staticmethod
+    def learn(p: Params, m: Memory, step: StepWithInputs) -> tuple[Number, Number]:
+        if step.state == START:
+            for kind in range(m.chain.shape[0]):
+                for age in range(m.chain.shape[1]):
+                    m.chain[kind, age] = m.beliefs[int(step.subject_number), kind, age]
+        return _learn(p, m, step)
+
+    def tables(self) -> dict[str, Array]:
+        beliefs = Array(n_subjects, n_kinds, self.length, start=self._all_beliefs, dtype=float)
+        return super().tables() | {"beliefs": beliefs}
+
+    def _delays(self, task: Task, schedule: Schedule) -> np.ndarray:
         world, given = timed(task), self.settings["delays"]
         if given is None:
-            return np.pad(world.delays, [(0, 0), (0, 100)])[:, : longest_delay(world) + 1]
+            return np.pad(schedule.delays, [(0, 0), (0, 100)])[:, : longest_delay(world) + 1]
         if not (isinstance(given, Mapping) and all(isinstance(x, Mapping) for x in given.values())):
             raise ValueError(f"delays must be like {{'cue': {{1.2: 0.4, 2.0: 0.5}}}}; got {given}.")
         delays = np.zeros((len(world.kinds), tick_of(LONGEST_SPAN, world.tick) + 1))
@@ -148,12 +165,15 @@ class BeliefStates(Chains):
         return delays[:, : np.flatnonzero(delays.any(axis=0)).max(initial=1) + 1]
 
     def length(self, task: Task) -> int:
-        return self._delays(task).shape[1] - 1
+        return self._delays(task, timed(task).schedules()[0]).shape[1] - 1
 
-    def chain(self, task: Task) -> np.ndarray:
+    def _all_beliefs(self, task: Task) -> np.ndarray:
+        return np.array([self._beliefs(task, own) for own in timed(task).schedules()])
+
+    def _beliefs(self, task: Task, schedule: Schedule) -> np.ndarray:
         """P(in the trial | the cue, and nothing for so many ticks since)."""
-        world, delays = timed(task), self._delays(task)
-        rates, paid = world.rates * world.is_cue, np.minimum(delays.sum(axis=1), 1)
+        world, delays = timed(task), self._delays(task, schedule)
+        rates, paid = schedule.rates * world.is_cue, np.minimum(delays.sum(axis=1), 1)
         if self.settings["trial_interval"] > 0:
             rates = world.is_cue * world.tick / self.settings["trial_interval"]
         stays = max(1 - rates @ paid, 0)  # between trials, for one more tick

@@ -2,9 +2,11 @@ import math
 
 import numpy as np
 
+from neurorl.data.event_stream import START
 from neurorl.engine import Array, Memory, Number, Params, Task
 from neurorl.engine._numba.compiler import unchecked
-from neurorl.learners.timed import n_kinds, timed
+from neurorl.engine.learner import StepWithInputs
+from neurorl.learners.timed import n_kinds, n_subjects, timed
 from neurorl.learners.timed_td import (
     BEFORE,
     NOW,
@@ -49,6 +51,9 @@ def _correct(p: Params, m: Memory, channel: int) -> None:
                 m.w[channel, first + i] *= 1 - m.rate[0] * bias * m.x[BEFORE, kind, age, i]
 
 
+_learn = td_rule(_value_at, _add_features, _correct)
+
+
 class StateUncertainty(TimedTD):
     """TD with an uncertain sense of the time since a cue, which ramps (Mikhael et al. 2022).
 
@@ -62,7 +67,16 @@ class StateUncertainty(TimedTD):
     name = "td_uncertainty"
     parameters = parameters(alpha=0.1, tau=tau_of(0.9))
     settings = {"before_feedback": 0.6, "after_feedback": 0.02, "corrects": True}
-    learn = staticmethod(td_rule(_value_at, _add_features, _correct))
+    inputs = [*TimedTD.inputs, "subject_number"]
+
+    @staticmethod
+    def learn(p: Params, m: Memory, step: StepWithInputs) -> tuple[Number, Number]:
+        if step.state == START:
+            n = m.x.shape[2]
+            for kind in range(len(m.due)):
+                for i in range(m.due[kind], n):
+                    m.w[0, kind * n + i] = m.expected[int(step.subject_number), kind]
+        return _learn(p, m, step)
 
     def _n_states(self, task: Task) -> int:
         return longest_delay(timed(task)) + 2
@@ -77,17 +91,18 @@ class StateUncertainty(TimedTD):
             [x.nonzero()[0][-1] if x.any() else longest_delay(world) for x in world.delays]
         )
 
-    def first_weights(self, task: Task) -> np.ndarray:
+    def _expected(self, task: Task) -> np.ndarray:
+        """Subjects x kinds: the mean reward that follows."""
         world = timed(task)
-        expected = world.delays.sum(axis=1) * world.sizes[world.rewarding].mean()
-        beyond = np.arange(self._n_states(task)) >= self._due(task)[:, None]
-        return (expected[:, None] * beyond).ravel()
+        chances = np.array([own.delays.sum(axis=1) for own in world.schedules()])
+        return chances * world.sizes[world.rewarding].mean()
 
     def tables(self) -> dict[str, Array]:
         if not 0 < self.settings["after_feedback"] <= self.settings["before_feedback"]:
             raise ValueError("after_feedback must be positive, and at most before_feedback.")
         n = self._n_states
         return {
+            "expected": Array(n_subjects, n_kinds, start=self._expected, dtype=float),
             "due": Array(n_kinds, start=self._due, dtype=int),
             "x": Array(2, n_kinds, n, n, start=self._kernels, dtype=float),
         }

@@ -23,6 +23,10 @@ def n_kinds(task: Task) -> int:
     return len(timed(task).kinds)
 
 
+def n_subjects(task: Task) -> int:
+    return len(timed(task).schedules())
+
+
 def _tick(task: Task) -> float:
     return timed(task).tick
 

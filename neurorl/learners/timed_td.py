@@ -75,7 +75,7 @@ class TimedTD(TimedLearner):
             "gamma": Array(self.n_channels),
             "share": Array(self.n_channels, start=1.0),
             "last_value": Array(self.n_channels),
-            "w": Array(self.n_channels, self.n_weights, start=self.first_weights),
+            "w": Array(self.n_channels, self.n_weights),
             "e": Array(self.n_channels, self.n_weights),
             **self.tables(),
         }
@@ -85,9 +85,6 @@ class TimedTD(TimedLearner):
 
     def tables(self) -> dict[str, Array]:
         raise NotImplementedError
-
-    def first_weights(self, task: Task) -> Any:
-        return 0.0
 
     def leaves_trace(self, task: Task) -> np.ndarray:
         """Which kinds of event have features."""

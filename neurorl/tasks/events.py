@@ -9,8 +9,9 @@ import pandas as pd
 from neurorl._checks import Label, listing, require_count, require_known
 from neurorl.data import event_stream as stream
 from neurorl.data.columns import numbers_of
-from neurorl.data.event_stream import NO_EVENT, START, TimedTask
+from neurorl.data.event_stream import NO_EVENT, START, Schedule, TimedTask
 from neurorl.data.labels import codes_of, few_labels
+from neurorl.data.order import coded
 from neurorl.data.windows import WINDOW_COLUMNS, with_windows
 from neurorl.engine import Column, Response, Task, Trial, Variables, uniform
 from neurorl.tasks.event_designs import QUIET, Design, phases_of
@@ -73,6 +74,9 @@ class Events(TimedTask):
             )
         self.ends = np.cumsum([require_count("phases", n) for n in lengths], dtype=int)
         self._describe_design()
+        self._met: pd.DataFrame | None = None  # the events of a table
+        self._n_subjects = 1
+        self._schedules: list[Schedule] = []
 
     def _describe_design(self) -> None:
         cues = list(dict.fromkeys(cue for x in self.plan for cue in x.cues if cue is not None))
@@ -113,6 +117,7 @@ class Events(TimedTask):
             "phase": Column(range(1, len(self.plan) + 1), read=False),
             "reward_interval": Column(shown=False),
             "context_number": Column(shown=False),
+            "subject_number": Column(shown=False),
             "is_clamped": Column(shown=False),
             "clamped_to": Column(shown=False),
             **dict.fromkeys(WINDOW_COLUMNS, Column(shown=False)),
@@ -169,6 +174,7 @@ class Events(TimedTask):
             step=1,
             context=table.get("context", 1),
             context_number=context,
+            subject_number=coded(table, "subject")[1],
             clamp=clamp,
             is_clamped=1.0 * ~np.isnan(clamp),
             clamped_to=np.nan_to_num(clamp),
@@ -185,10 +191,26 @@ class Events(TimedTask):
         kind, reward = codes_of(events["event"], kinds), events["reward"].to_numpy()
         counts = np.bincount(kind, minlength=len(kinds))
         task.sizes = np.bincount(kind, reward, len(kinds)) / np.maximum(counts, 1)
-        task.rates = counts / stream.total_ticks(events, self.tick)
-        task.delays = stream.delays_shown(events, kinds, self.tick) * task.is_cue[:, None]
+        task.delays, task.rates = task._schedule_in(events)
         task.n_contexts = int(trials["context_number"].max()) + 1
+        task._met = events[["subject_number", "subject", "session", "time", "event", "reward"]]
+        task._n_subjects, task._schedules = int(trials["subject_number"].max()) + 1, []
         return task
+
+    def _schedule_in(self, events: pd.DataFrame) -> Schedule:
+        counts = np.bincount(codes_of(events["event"], self.kinds), minlength=len(self.kinds))
+        delays = stream.delays_shown(events, self.kinds, self.tick) * self.is_cue[:, None]
+        return Schedule(delays, counts / stream.total_ticks(events, self.tick))
+
+    def schedules(self) -> list[Schedule]:
+        """Worked out at the first call, since few learners ask."""
+        if self._met is None:
+            return super().schedules()
+        if not self._schedules:
+            own = {k: self._schedule_in(x) for k, x in self._met.groupby("subject_number")}
+            pooled = Schedule(self.delays, self.rates)  # for a subject without events
+            self._schedules = [own.get(k, pooled) for k in range(self._n_subjects)]
+        return self._schedules
 
     def variables(self) -> dict[str, Any]:
         """The design, with a row for each phase. Kinds end with the trial that has no cue."""
@@ -237,7 +259,7 @@ class Events(TimedTask):
             trial.reward, trial.phase = trial.event == t.reward, _phase(t)
             trial.reward_interval = t.reward_interval[trial.phase]
             trial.context_number = trial.is_clamped = trial.clamped_to = 0
-            trial.window_from = trial.window_to = 0
+            trial.subject_number = trial.window_from = trial.window_to = 0
             t.now.cut_short = t.now.step + 1 == t.n_due[0]
         if trial.event < 0:
             return state, 0.0, t.n_kinds

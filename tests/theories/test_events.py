@@ -188,3 +188,12 @@ def test_confidence_on_the_mice_of_lak(reference):
     expected = pd.read_csv(reference / "golden/theories/ours_lak_fits.csv")
     assert fit.table["loglik"].sum() >= -6454
     assert_allclose(fit.table[["alpha", "sigma"]], expected[["alpha", "sigma"]], atol=1e-3)
+
+
+@pytest.mark.parametrize("learner", ["td_belief", "td_uncertainty"])
+def test_each_animal_expects_its_own_schedule(learner):
+    first = schedules.qian(None, np.random.default_rng(0), n=100).assign(subject="m2")
+    counterbalanced = first.assign(subject="m1", event=first["event"].replace({"a": "b", "b": "a"}))
+    together = nrl.replay(pd.concat([first, counterbalanced]), learner, task="events")
+    for _, steps in together.groupby("subject"):
+        assert_allclose(steps["rpe"], rpe(first, learner), atol=1e-12)
