@@ -49,7 +49,8 @@ def find_header(lines: list[str], wanted: Wanted) -> tuple[int, str, list[str]]:
     def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int]:
         words = [fold(cell) for cell in candidate[2] if not NUMBER.fullmatch(cell.strip())]
         words = [word for word in words if word not in EMPTY]
-        return sum(map(wanted.knows, set(words))), len(words)
+        # An event may be called `cue` or `reward`, as a column is, so its header must count too.
+        return sum(wanted.knows(x) or x in ("time", "event") for x in set(words)), len(words)
 
     # Spaces separate only where nothing else does, since titles and labels have them too.
     filled = [line for line in lines if line.strip()]

@@ -136,7 +136,7 @@ def sizes_of(trials: pd.DataFrame) -> str:
     sizes = {"subject": heads["subject"].nunique() if "subject" in trials else 1}
     sizes["session"] = len(pd.unique(codes_by(heads, LABELS)))
     rows = "event" if "event" in trials and "trial" not in trials else "trial"
-    sizes[rows] = trials["event"].count() if rows == "event" else len(trials)
+    sizes[rows] = int(trials["event"].count()) if rows == "event" else len(trials)
     if sizes[rows] < len(trials):  # a whole trace has them between its events
         sizes["sample"] = len(trials) - sizes[rows]
     if "trial" in trials:  # which may have a row for each step, or for each neuron

@@ -371,3 +371,9 @@ def test_what_numpy_pandas_and_matlab_write_by_default():
     with pytest.raises(ValueError, match="choice=data_2"):
         nrl.read_trials("t.mat")
     assert_array_equal(nrl.read_trials("t.mat", {"choice": "data_1", "reward": "data_2"}), table)
+
+
+def test_the_samples_of_a_trace_are_not_counted_as_events(caplog):
+    caplog.set_level("INFO", "neurorl.understood")
+    read(pd.DataFrame({"time": range(5), "event": ["cue", None, None, "reward", None]}))
+    assert "1 session, 2 events and 3 samples" in caplog.text
