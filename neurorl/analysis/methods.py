@@ -9,6 +9,7 @@ from neurorl.analysis.conclusion import Conclusion
 from neurorl.fitting.estimates import targets_of
 from neurorl.fitting.fit import Fit
 from neurorl.fitting.posterior import Posterior
+from neurorl.fitting.safeguards import weak_prior
 from neurorl.fitting.study import Study
 from neurorl.observations.choices import CHOICES
 from neurorl.observations.segments import drift_of
@@ -63,7 +64,7 @@ def methods_of(study: Study, fits: Mapping[str, Fit], answers: Mapping[Label, Co
     """For an analysis: the paragraph, an empty line, and its references."""
     sentences = [
         *_models(study, {fit.learner: fit.free for fit in fits.values()}),
-        *_fitting(study),
+        *_fitting(study, fits),
         *_on_choices(study, answers),
         *_on_traces(study),
         *_on_signals(study, fits),
@@ -79,13 +80,15 @@ def methods_of(study: Study, fits: Mapping[str, Fit], answers: Mapping[Label, Co
 
 
 def methods_of_posterior(posterior: Posterior) -> str:
+    """For a posterior of the command line, which takes no priors."""
     study, names = posterior.study, posterior.spec.parameters.names
     n_chains, n_draws, _ = posterior.draws[names[0]].shape
     return _with_references(
         [
             *_models(study, dict.fromkeys(study.models, names)),
             f"The likelihood was that of the {listing(targets_of(posterior.spec))}.",
-            "Each parameter was normal over subjects, on a logit, log or linear scale.",
+            "Each parameter was normal over subjects, on a logit, log or linear scale. The "
+            "group's means and SDs had neurorl's default priors, normal and half-normal.",
             f"We drew {n_chains} Markov chains of {n_draws:,} draws from the joint posterior, and "
             "judged them by rank-normalised split R-hat and effective sample size (Vehtari et al. "
             "2021).",
@@ -141,10 +144,14 @@ def _free_parameters(free: Mapping[str, list[str]]) -> Iterator[str]:
         yield f"For {listing(names, 30)} we {'also ' if shared else ''}fitted {parameters}."
 
 
-def _fitting(study: Study) -> Iterator[str]:
+def _fitting(study: Study, fits: Mapping[str, Fit]) -> Iterator[str]:
     options = study.options
+    declared = {k: x for fit in fits.values() for k, x in fit.spec.parameters.declared.items()}
+    given = options.priors or {}
+    flat = [k for k, x in declared.items() if k not in given and weak_prior(k, x, 1.0) is None]
+    weak = "weak priors" + (f" (flat within bounds for {listing(flat, 30)})" if flat else "")
     priors = [
-        *(["weak priors"] if options.regularise else []),
+        *([weak] if options.regularise else []),
         *([f"our own priors on {listing(options.priors, 30)}"] if options.priors else []),
     ]
     how = f"maximum a posteriori, under {listing(priors)}" if priors else "maximum likelihood"
@@ -183,7 +190,10 @@ def _on_signals(study: Study, fits: Mapping[str, Fit]) -> Iterator[str]:
         return
     events = [f"{column} (at {event})" for column, event in study.signals.items()]
     readouts = dict.fromkeys(fit.readout for fit in fits.values() if fit.readout)
-    yield f"The responses {listing(events, 30)} were regressed on the readouts {listing(readouts)}."
+    yield (
+        f"The responses {listing(events, 30)} were regressed on each learner's "
+        f"{'readouts' if len(readouts) > 1 else 'readout'} {listing(readouts)}."
+    )
     if study.choosers():
         target = {"both": "choices and signals together"}.get(
             options.fit_to, f"the {options.fit_to}"
