@@ -58,7 +58,7 @@ def draw(found):
     overall.plot(ranking["published"], rows + 0.18, "D", c=ORANGE, ms=3.5, label="published")
     overall.set_yticks(rows, ranking.index)
     overall.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, None), xlabel="Aggregate percentile")
-    overall.legend(loc="lower right", fontsize=7, frameon=True, framealpha=1, edgecolor="none")
+    overall.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, fontsize=7)
     ranks = found["ranks"].T.to_numpy()
     tasks.imshow(-ranks, cmap="Blues", vmin=-11, vmax=6, aspect="auto")
     for (row, column), rank in np.ndenumerate(ranks):
