@@ -14,15 +14,15 @@ N_EPISODES, REPEATS = 3000, 5
 PARAMS = {"alpha": 0.05, "gamma": 0.99, "lam": 0.9, "epsilon": 0.01}
 
 
-def ours(order, seed, episodes=N_EPISODES):
-    plan = {"runs": 1, "seed": seed, "episodes": episodes, "score": "training"}
+def ours(order, seed, episodes=N_EPISODES, runs=1):
+    plan = {"runs": runs, "seed": seed, "episodes": episodes, "score": "training"}
     plan |= {"evaluation": {"episodes": 0}, "tasks": {"mountain_car": {"force": 0.001}}}
     plan["learners"] = {"sarsa": {"order": order, **PARAMS}}
     return nrl.run_experiment(plan, n_jobs=1).runs["n_steps"].sum()
 
 
-def ten_times_longer(order, seed):
-    return ours(order, seed, 10 * N_EPISODES)
+def five_runs(order, seed):
+    return ours(order, seed, runs=5)
 
 
 def by_hand(order, seed):
@@ -61,17 +61,18 @@ def peak_megabytes(episodes):
 
 
 def main():
-    jobs = [by_hand, with_gymnasium, ours, ten_times_longer]
+    jobs = [by_hand, with_gymnasium, ours, five_runs]
     for job in jobs[:3]:
         job(1, 0)  # compile
-    print("| Order | Episodes | M steps/s | x hand-written | x Gymnasium |\n|---|---|---|---|---|")
+    print("| Order | Runs of 3,000 episodes | M steps/s | x hand-written | x Gymnasium |")
+    print("|---|---|---|---|---|")
     for order in (3, 5, 9):
         rates = np.max(
             [[rate(job, order, seed) for job in jobs] for seed in range(REPEATS)], axis=0
         )
-        for episodes, x in zip((N_EPISODES, 10 * N_EPISODES), rates[2:], strict=True):
+        for runs, x in zip((1, 5), rates[2:], strict=True):
             ratios = f"{x / rates[0]:.2f} | {x / rates[1]:.0f}"
-            print(f"| {order} | {episodes:,} | {x / 1e6:.1f} | {ratios} |", flush=True)
+            print(f"| {order} | {runs} | {x / 1e6:.1f} | {ratios} |", flush=True)
     print("Peak MB at 1,000 and 30,000 episodes:", *map(peak_megabytes, (1000, 30_000)))
 
 

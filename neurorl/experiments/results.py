@@ -83,8 +83,7 @@ def curves_by_task(finished: Finished, runner: Runner) -> dict[Label, Curves]:
 def settings_table(finished: Finished) -> pd.DataFrame:
     """What each learner was run with, and how that came about."""
     rows = [{**_names(job), **row} for job, _ in finished for row in _settings(job)]
-    columns = ["algorithm", "task", "name", "value", "source", "at_edge"]
-    return pd.DataFrame(rows, columns=columns).astype({"at_edge": bool})  # there may be no rows
+    return pd.DataFrame(rows, columns=["algorithm", "task", "name", "value", "source", "at_edge"])
 
 
 def _used(job: Job) -> tuple[dict[str, Any], set[str], set[str]]:
@@ -177,7 +176,9 @@ def notes(tables: ExperimentTables) -> list[str]:
         rule = rule if tables.experiment.config.diverged == "capped" else ""
         said.append(f"Some runs diverged: {listing(cases)}. Each scores what it earned{rule}.")
     said += _about_outside(tables)
-    edges = tables.settings.query("at_edge")[["algorithm", "task", "name", "value"]]
+    edges = tables.settings.loc[
+        list(tables.settings["at_edge"]), ["algorithm", "task", "name", "value"]
+    ]
     edges = edges.set_axis(["algorithm", "task", "parameter", "best"], axis=1)
     if tables.regions is not None:
         edges = pd.concat([edges, tables.regions.query("at_edge")[edges.columns]])
