@@ -352,8 +352,13 @@ def _of_trace(scores: TraceScores, target: Label) -> Conclusion:
 
 
 def _with_rates(conclusion: Conclusion, fits: dict[str, Fit]) -> Conclusion:
-    """The choices' rates, under the best learner, if one is credited."""
-    fit = fits.get(conclusion.best[0]) if conclusion.learns.answer == YES else None
+    """The choices' rates, under the best learner, if one is credited.
+
+    Choices say little of a critic's rate, so in a tie a learner without an actor gives them.
+    """
+    credited = conclusion.best if conclusion.learns.answer == YES else ()
+    best = [fits[name] for name in credited if name in fits]
+    fit = min(best, key=lambda fit: "eta" in fit.free, default=None)
     if fit is None or "alpha" not in fit.free:
         return conclusion
     rates = (
@@ -362,4 +367,4 @@ def _with_rates(conclusion: Conclusion, fits: dict[str, Fit]) -> Conclusion:
         .dropna()
         .drop(list(conclusion.left_out), errors="ignore")
     )
-    return replace(conclusion, alpha=rates.median(), rates=rates.to_dict())
+    return replace(conclusion, alpha=rates.median(), rates=rates.to_dict(), rates_under=fit.learner)

@@ -154,8 +154,11 @@ class Conclusion:
                 "beyond a fixed mean for each cue and choice, a learnt value has a partial "
                 f"correlation of {abs(learns.effect.estimate):.2f} with it{self._support(learns)}"
             )
-        rate = f" The median learning rate is {self.alpha:.2g}." if np.isfinite(self.alpha) else ""
-        return f"The {what} learning: {size}.{rate}"
+        if not np.isfinite(self.alpha):
+            return f"The {what} learning: {size}."
+        is_plain = self.rates_under in self.best and (self.alike or len(self.best) == 1)
+        whose = "" if is_plain else f", under {self.rates_under}"
+        return f"The {what} learning: {size}. The median learning rate is {self.alpha:.2g}{whose}."
 
     def _on_rule(self) -> str:
         rule, names = self.rule, listing((model_in_words(x, self.target) for x in self.best), 12)

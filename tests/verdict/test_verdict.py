@@ -1,5 +1,7 @@
 """The verdict on synthetic studies that were made without neurorl."""
 
+import re
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -237,3 +239,12 @@ def test_priors_do_not_name_the_rule_of_many_brief_subjects():
         study = made("choices_100_brief_subjects", seed)
         row = nrl.analyse(study.trials).conclusions.iloc[0]
         assert row["learns"] == "yes" and "q_learning" in row["best"]
+
+
+def test_a_critic_that_leads_by_chance_does_not_give_the_choices_rate():
+    sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3, "beta": 4}, n_subjects=4, rng=0)
+    result = nrl.analyse(sim.trials)
+    row = result.conclusions.iloc[0]
+    assert row["best"][0] == "actor_critic" and "sarsa" in row["best"]
+    assert 0.75 < row["alpha"] / 0.3 < 1.33
+    assert re.search(r"rate is [\d.]+, under (sarsa|q_learning)\.", result.verdict)
