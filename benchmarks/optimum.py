@@ -3,17 +3,26 @@
 import sys
 
 import numpy as np
+import pandas as pd
+from numba import njit
 
 import neurorl as nrl
+from neurorl.fitting.estimates import fit_subjects
+from neurorl.fitting.study import FitOptions, Study
 
 N_SUBJECTS = 100
 OPTIONS = ["alpha_neg", "forget", "stickiness"]
+TWO_RATES = "two rates"  # a bandit, played so that one rate has two optima
 CASES = [  # task, learner, trials, further free parameters, signals
     ("bandit", "q_learning", 500, [], False),
     ("bandit", "q_learning", 60, [], False),
     ("bandit", "q_learning", 300, OPTIONS, False),
+    ("bandit", "q_learning", 2000, OPTIONS, False),
     ("bandit", "q_learning", 300, ["q0", "bias"], False),
     ("bandit", "actor_critic", 300, [], False),
+    (TWO_RATES, "q_learning", 600, [], False),
+    (TWO_RATES, "q_learning", 4000, [], False),
+    (TWO_RATES, "q_learning", 600, OPTIONS, False),
     ("two_step", "sarsa", 125, [], False),
     ("two_step", "actor_critic", 200, [], False),
     ("cue_choice", "sarsa", 1000, [], False),
@@ -41,31 +50,59 @@ def synthetic(task, n_trials, rng):
     return tables
 
 
-def heights(trials, learner, **options):
-    """What the fit maximised, less a constant: the choices' and the signals' log-likelihoods."""
-    fit = nrl.fit(trials, learner, **options)
-    freedom = {s.label: s.signals.freedom.sum() / max(len(s.recorded), 1) for s in fit.subjects}
-    gains = -0.5 * fit.signals["subject"].map(freedom) * np.log1p(-fit.signals["r2"].astype(float))
-    gain = gains.groupby(fit.signals["subject"]).sum().reindex(fit.table["subject"], fill_value=0)
-    return fit.table["loglik"].to_numpy() + gain.to_numpy(float), fit.table["n_starts"].to_numpy()
+@njit
+def fast_and_slow(n_trials, grows, rng):
+    """A fast and a slow value both drive choice. The fast one's weight may grow with practice."""
+    rates = np.array([rng.uniform(0.4, 1), np.exp(rng.uniform(-6, -3.5))])
+    fast, slow, hazard = rng.uniform(0.3, 2), rng.uniform(2, 10), np.exp(rng.uniform(-7, -4))
+    choice, reward, q, good = np.zeros(n_trials, np.int64), np.zeros(n_trials), np.zeros((2, 2)), 0
+    for t in range(n_trials):
+        good ^= rng.random() < hazard
+        gap = q[1] - q[0]
+        logit = fast * (t / n_trials if grows else 1) * gap[0] + slow * gap[1]
+        choice[t] = rng.random() < 1 / (1 + np.exp(-logit))
+        reward[t] = rng.random() < (0.7 if choice[t] == good else 0.3)
+        q[choice[t]] += rates * (reward[t] - q[choice[t]])
+    return choice, reward
+
+
+def with_two_rates(n_trials, rng):
+    played = (fast_and_slow(n_trials, k % 2, rng) for k in range(N_SUBJECTS))
+    tables = (
+        pd.DataFrame({"subject": k, "choice": c, "reward": r}) for k, (c, r) in enumerate(played)
+    )
+    return [pd.concat(tables, ignore_index=True)]
+
+
+def optima(trials, learner, **options):
+    """Each subject's highest objective, and the starts that it took."""
+    study = Study(trials, [learner], FitOptions(**options))
+    spec = study.spec(learner, "mixture" if options["signals"] else None)
+    estimates = [fit.estimate for fit in fit_subjects(spec, study.subjects, None)]
+    return np.array([x.objective for x in estimates]), [x.n_started for x in estimates]
 
 
 def main(seed):
     rng, matched = np.random.default_rng(seed), []
     print("| Task | Learner | Trials | Also | Matched to 0.01 | Worst gap | Mean starts |")
     print("|---|---|---|---|---|---|---|")
-    for task, learner, n_trials, free, with_signals in CASES:
+    for name, learner, n_trials, free, with_signals in CASES:
         signals = {"da_cue": "cue", "da_outcome": "outcome"} if with_signals else None
+        task = "bandit" if name == TWO_RATES else name
+        tables = (
+            with_two_rates(n_trials, rng) if name == TWO_RATES else synthetic(task, n_trials, rng)
+        )
         options, gaps, starts = {"task": task, "free": free, "signals": signals}, [], []
-        for trials in synthetic(task, n_trials, rng):
-            default, n_starts = heights(trials, learner, **options)
-            gaps += list(heights(trials, learner, **options, n_starts=100, rng=rng)[0] - default)
-            starts += list(n_starts)
+        for trials in tables:
+            default, n_starts = optima(trials, learner, **options)
+            gaps += list(optima(trials, learner, **options, n_starts=100, rng=rng)[0] - default)
+            starts += n_starts
         matched += list(found := np.array(gaps) < 0.01)
         also = ", ".join(free + ["signals"] * with_signals)
         print(
-            f"| {task} | {learner} | {n_trials} | {also} | {found.mean():.0%} | "
-            f"{max(gaps):.2g} | {np.mean(starts):.0f} |"
+            f"| {name} | {learner} | {n_trials} | {also} | {found.mean():.0%} | "
+            f"{max(gaps):.2g} | {np.mean(starts):.0f} |",
+            flush=True,
         )
     print(f"\nAll {len(matched):,} subjects: {np.mean(matched):.1%}")
 

@@ -81,6 +81,7 @@ class Agent:
             DENSE if task.basis else min(task.n_active, 2),
             width,
             self.fitting,
+            bool(self._live),
             tuple(learner.inputs),
         )
         if key not in _kernels:
@@ -120,17 +121,17 @@ class Agent:
             m=Bundle(**layout.arrays),
             values=self.values,
             design=model.design.bundle(model.parameters, self.slots, baselines, number),
-            varies=Constant(bool(baselines)),
             tables=layout.tables,
             initial_tables=layout.initial_tables,
             source=layout.source,
-            pinned=layout.pinned,
+            pinned=layout.pinned.astype(np.uintp),
             words=layout.words,
             initial_words=layout.initial_words,
             n_extras=len(layout.extras),
             trace=_trace(task, number),
             basis=task.basis.bundle() if task.basis else Constant(False),
             masked=Constant(task.masked),
+            always_active=Constant(float(task.n_active * task.all_active)),
             **option_lists(task.available()),
             end=len(task.states),
             logits=np.zeros(task.n_actions, number),
@@ -143,12 +144,14 @@ class Agent:
             counted=np.zeros(0, bool),
             stop=0,
             keep=False,
+            skips_cues=np.zeros(1, bool),  # a fit may pass over the steps before a trial's choice
             outputs=np.zeros((0, 0), number),
             log_p=np.zeros(0),
             chosen=np.zeros(0, number),  # in a fit, the probability of each counted choice
             loglik=np.zeros(1, number),
-            pending=np.zeros(1, number),
-            information=np.zeros((width, width)),
+            pending=np.zeros(1),
+            information=aligned_zeros(width * width).reshape(width, width),
+            n_free=Constant(float(len(model.free))),
             greedy=Constant(model.greedy) if fitting else model.greedy,
             drawing=Constant(False) if fitting else False,
             learning=Constant(True) if fitting else True,
@@ -178,7 +181,7 @@ class Agent:
         if len(counted) != tape.n_steps:
             raise ValueError("`counted` needs one entry for each step.")
         run, n_kept = self.run, tape.n_steps * keep
-        run["tape"].replace(**tape._asdict())
+        run["tape"].replace(**{name: x for name, x in tape._asdict().items() if x.size})
         run.replace(counted=counted)
         # A fit is done with its outputs before the next load, so it can reuse their memory.
         if run["outputs"].shape[1] != n_kept or (keep and not self.fitting):

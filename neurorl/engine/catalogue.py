@@ -1,7 +1,6 @@
 """Find a package's learners, tasks, terms or rivals, so that adding one is adding a file."""
 
 import importlib
-import inspect
 import pkgutil
 from functools import cache
 from typing import Any, TypeVar
@@ -43,5 +42,5 @@ def instance(given: Any, package: str, base: type, options: dict[str, Any]) -> A
 
 def hook_of(owner: object, name: str) -> Any:
     """A learner's or a task's plain function, written without `self`; None if it has none."""
-    function = inspect.getattr_static(owner, name, None)
+    function = getattr(owner, name, None)
     return getattr(function, "__func__", function)

@@ -44,7 +44,7 @@ def row_dtype(task: Task) -> np.dtype:
 @unchecked
 def _list_features(env: Any, i: int, which: int, rows: Any) -> None:
     length = 0
-    for k in range(len(rows)):
+    for k in range(int(env.t.n_active)):
         if rows[k] >= env.n_rows:
             raise IndexError("The task named a feature that it does not have.")
         if rows[k] >= 0:
@@ -178,6 +178,7 @@ class Environment:
             **{"observation": np.zeros(task.n_dimensions), "offered": np.ones(task.n_actions, bool)}
             | {k: x if isinstance(x, Bundle) else np.array(x, order="C") for k, x in initial},
             drawing=drawing,
+            n_active=Constant(float(task.n_active)),
             rng=stream(),
             now=self.now,
             features=np.full(task.n_active, -1),

@@ -63,7 +63,9 @@ def _table_row(run: Any, i: int, which: int) -> int:
 @unchecked
 def _feature_list(run: Any, i: int, which: int) -> Features:
     tape = run.tape
-    length = tape.lengths[i, which]
+    length = np.intp(tape.lengths[i, which])
+    if run.always_active:  # a length that is known when compiling unrolls each loop over features
+        length = int(run.always_active) if length else 0
     return Features(head(tape.features, (i, which), length), head(tape.weights, (i, which), length))
 
 
@@ -132,6 +134,7 @@ def make_loop(
     n_active: int,
     width: int,
     fitting: bool,
+    varies: bool,
     inputs: tuple[str, ...],
 ) -> Callable[[int, int, int], int]:
     """The loop for one rule, and for bundles with this schema.
@@ -139,6 +142,7 @@ def make_loop(
     Told that every choice is among `width` options, the compiler unrolls every loop over them and
     keeps them in registers. A width of 0 serves any task. `n_active` is 0 on a tabular task, 1
     where a state is one feature, 2 where it may be several, and `DENSE` on a continuous task.
+    With `varies`, some parameter changes from row to row.
     """
     fingerprint = learner.fingerprint()
     names, writes_freely = fingerprint.names, fingerprint.assigns
@@ -200,13 +204,19 @@ def make_loop(
 
     @unchecked
     def loop(address: int, i: int, pause: int) -> int:
-        """Run from step i, opening no trial from `pause` on, and return the next step's index."""
+        """Run from step i, opening no trial from `pause` on, and return the next step's index.
+
+        In a fit each call stands alone: learning starts afresh at the first whole trial.
+        """
         run = open_bundle(address)
         p, tape, now, n_actions = run.p, run.tape, run.now, run.policy.shape[1]
         opens_trial, action, next_action = True, 0, 0
         if fitting:
             reset_loglik(run)
-        if run.varies:
+            while 0 < i < run.stop and not tape.flags[i - 1] & ENDS:
+                i += 1
+        first = i
+        if varies:
             forget_conditions(run.design)
         while i < run.stop:
             i &= NOT_NEGATIVE
@@ -216,13 +226,15 @@ def make_loop(
                 if run.drawing:
                     now.trials_left -= 1
                     call(run.task_kernel, run.task, i, BEGIN)
-            if run.varies and (opens_trial or tape.row[i] != tape.row[i - 1]):
+            if varies and (opens_trial or tape.row[i] != tape.row[i - 1]):
                 enter_condition(run.design, run.values, np.intp(tape.row[i]))
             if opens_trial:
-                if tape.flags[i] & RESTART:
+                if tape.flags[i] & RESTART or (fitting and i == first):
                     _refill(run)
                     start(p, run.m)
                     _clear_terminal_values(run)
+                while fitting and run.skips_cues[0] and not tape.flags[i] & (FIRST | FREE | ENDS):
+                    i += 1
                 run.trace.length[0] = 0
                 observe(run, i, STATE)
             here = tape.state[i]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from neurorl.engine._numba.compiler import unchecked
-from neurorl.engine._numba.dual import add_outer, either, matters, value
+from neurorl.engine._numba.dual import add_outer, either, gradient_of, matters, value
 from neurorl.engine.learner import Number
 from neurorl.engine.rng import uniform
 
@@ -111,21 +111,28 @@ def log_probability(
 
 @unchecked
 def add_choice(run: Any, options: Any, action: int, logits: Any, probabilities: Any) -> None:
-    """Add a choice to the log-likelihood, its gradient and the Fisher information."""
+    """Add a choice to the log-likelihood, its gradient and the information. Spoils `logits`."""
     # Probabilities are multiplied up, so that one logarithm serves hundreds of choices.
-    product = run.pending[0] * entry_of(options, action, probabilities)
+    product = run.pending[0] * value(entry_of(options, action, probabilities))
     if product > _TINY:
         run.pending[0] = product
     else:
         flush_product(run)
-        run.loglik[0] += log_probability(run.greedy, options, action, logits, probabilities)
-    # A choice among n options is n - 1 choices between one option and those before it.
-    before = probabilities[0]
-    for k in range(1, len(options)):
-        own, rest = value(probabilities[k]), value(before)
-        contrast = rest * probabilities[k] - own * before
-        add_outer(run.information, 1 / (own * rest * (own + rest) + _TINY), contrast)
-        before += probabilities[k]
+        run.loglik[0] += value(log_probability(run.greedy, options, action, logits, probabilities))
+    # An option's score is the gradient of its log probability, and the information is the scores'
+    # covariance, summed by Welford's method. In a plain softmax the logits' gradients are the
+    # scores plus a constant.
+    n = len(options)
+    if run.greedy or matters(run.p.epsilon):
+        for k in range(n):
+            logits[k] = probabilities[k] * (1 / (value(probabilities[k]) + _TINY))
+    mean, before = logits[0], value(probabilities[0])
+    for k in range(1, n):
+        own = value(probabilities[k])
+        share = own if k == n - 1 else own / (own + before + _TINY)
+        add_outer(run.information, before * share, logits[k] - mean, run.n_free)
+        mean, before = mean + share * (logits[k] - mean), before + own
+    run.loglik[0] += gradient_of(entry_of(options, action, logits) - mean)
 
 
 @unchecked

@@ -42,7 +42,7 @@ def uniform(rng: np.ndarray) -> float:
 
 
 def integer(rng: np.ndarray, n: int) -> int:
-    """One of 0 ... n - 1.
+    """A whole number from 0 to n - 1.
 
     Parameters
     ----------

@@ -20,16 +20,14 @@ class Trajectory(NamedTuple):
     outputs: dict[str, np.ndarray]
 
 
-@compiled("the tally of episodes")
-def _episodes(reward: np.ndarray, flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    returns, lengths = np.empty(len(flags)), np.empty(len(flags), np.int64)
+@compiled("the tally of episodes", allocates=False)
+def _tally(reward: np.ndarray, flags: np.ndarray, returns: np.ndarray, lengths: np.ndarray) -> None:
     n, total, length = 0, 0.0, 0
     for i in range(len(flags)):
         total, length = total + reward[i], length + 1
         if flags[i] & ENDS:
             returns[n], lengths[n] = total, length
             n, total, length = n + 1, 0.0, 0
-    return returns[:n].copy(), lengths[:n].copy()
 
 
 class Rollout:
@@ -117,7 +115,9 @@ class Rollout:
 
     def _sum_episodes(self) -> None:
         tape, steps = self._tape, slice(self._summed, self._position)
-        self._episodes.append(_episodes(tape.reward[steps], tape.flags[steps]))
+        n_ended = np.count_nonzero(tape.flags[steps] & ENDS)
+        self._episodes.append((np.empty(n_ended), np.empty(n_ended, np.int64)))
+        _tally(tape.reward[steps], tape.flags[steps], *self._episodes[-1])
         self._summed = self._position
 
     def _piece(self) -> Trajectory:
@@ -143,7 +143,9 @@ class Rollout:
     def take_episodes(self) -> tuple[np.ndarray, np.ndarray]:
         """The return and the length of each trial finished since the last call."""
         self._sum_episodes()
-        episodes, self._episodes = self._episodes or [(np.zeros(0), np.zeros(0, int))], []
+        episodes, self._episodes = self._episodes, []
+        if len(episodes) == 1:
+            return episodes[0]
         returns, lengths = map(np.concatenate, zip(*episodes, strict=True))
         return returns, lengths
 

@@ -54,7 +54,8 @@ class Tape(NamedTuple):
         return cls._make(map(np.concatenate, zip(*pieces, strict=True)))
 
     def cut(self, start: int, stop: int) -> "Tape":
-        return Tape._make([column[start:stop] for column in self])
+        steps = slice(int(start), int(stop))
+        return Tape._make([column[steps] for column in self])
 
     def has(self, flag: int) -> np.ndarray:
         return (self.flags & flag) != 0

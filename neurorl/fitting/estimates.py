@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from neurorl._checks import parallel_map
+from neurorl._checks import even_batches, parallel_map
 from neurorl.data.subjects import Subject
 from neurorl.fitting.likelihood import FitSpec, Likelihood
 from neurorl.fitting.optimiser import IDLE, Estimate, maximise
@@ -18,6 +18,7 @@ from neurorl.observations.trace import Trace
 # A standard error beyond this share of the range searched puts the whole range in the interval.
 _UNCONSTRAINED = 0.5
 _NEAR_BOUND = 0.01  # of that range
+_BRIEF = 500_000  # steps in all, which take a fraction of a second to fit
 
 
 class SubjectFit(NamedTuple):
@@ -41,7 +42,11 @@ def fit_subjects(
     spec: FitSpec, subjects: Sequence[Subject], n_jobs: int | None
 ) -> list[SubjectFit]:
     label = f"Fitting {spec.model.learner.name}"
-    return parallel_map(partial(_fit_batch, spec), subjects, n_jobs, label)
+    # Each batch must be set up, which would show in a brief fit.
+    n_steps = sum(subject.tape.n_steps for subject in subjects)
+    is_brief = n_steps < _BRIEF and not any(term.reads_outputs for term in spec.terms)
+    size = even_batches(len(subjects), n_jobs) if is_brief else None
+    return parallel_map(partial(_fit_batch, spec), subjects, n_jobs, label, size)
 
 
 def _fit_batch(spec: FitSpec, subjects: Sequence[Subject]) -> list[SubjectFit]:

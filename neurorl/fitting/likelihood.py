@@ -12,6 +12,7 @@ from neurorl.engine._numba.compiler import compiled
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
 from neurorl.fitting.parameter_map import ParameterMap, from_cube, log_prior
+from neurorl.observations.choices import Choices
 from neurorl.observations.signal import Signal
 from neurorl.observations.term import CompiledTerm, Term
 
@@ -34,6 +35,9 @@ class Problem(NamedTuple):
     loop: int  # the address of the rule's kernel
     agent: int
     n_steps: int
+    stretch: np.ndarray  # the steps that the rule runs through, from and to; usually all
+    skips_cues: np.ndarray  # whether it passes over the steps before each trial's first choice
+    of_choices_alone: bool  # only then may those two be changed
     slots: np.ndarray  # of the rule's free parameters in `rule_values`
     rule_values: np.ndarray
     terms: np.ndarray  # for each, the addresses of its kernel and its data
@@ -79,6 +83,9 @@ class Likelihood:
             loop=agent.kernel.address,
             agent=agent.run.address,
             n_steps=subject.tape.n_steps,
+            stretch=np.array([0, subject.tape.n_steps]),
+            skips_cues=agent.run["skips_cues"],
+            of_choices_alone=all(isinstance(term, Choices) for term in self.spec.terms),
             slots=self._slots,
             rule_values=self._rule_values,
             terms=np.array([term.load(subject) for term in self._terms], np.int64),
@@ -121,7 +128,7 @@ def log_likelihood(problem: Problem) -> float:
     """At `problem.values`. Leaves the gradient and the information in the problem."""
     for k in range(len(problem.slots)):
         problem.rule_values[problem.slots[k], 0] = problem.values[k]
-    call(problem.loop, problem.agent, 0, problem.n_steps)
+    call(problem.loop, problem.agent, problem.stretch[0], problem.stretch[1])
     problem.loglik[0] = 0.0
     for k in range(len(problem.values)):
         problem.gradient[k] = 0.0
@@ -148,18 +155,27 @@ def new_point(n_free: int) -> Point:
     return Point(np.zeros(n_free), np.zeros(n_free), np.zeros((n_free, n_free)), np.zeros(n_free))
 
 
+def share_of(problem: Problem) -> float:
+    """The share of the steps that the stretch holds."""
+    return (problem.stretch[1] - problem.stretch[0]) / problem.n_steps if problem.n_steps else 1.0
+
+
 def log_posterior(problem: Problem, point: Point) -> float:
-    """The objective at `point.position`, or -inf where it is not finite. Fills in the point."""
+    """The objective at `point.position`, or -inf where it is not finite. Fills in the point.
+
+    The likelihood of a stretch of the steps is scaled up, so that it stands for that of them all.
+    """
     position, gradient, information, jacobian = point
     for k in range(len(position)):
         problem.values[k], jacobian[k] = from_cube(problem.bounds, k, position[k])
-    total, size = log_likelihood(problem), 0.0
+    weight = 1 / share_of(problem)
+    total, size = weight * log_likelihood(problem), 0.0
     for k in range(len(position)):
         density, slope, curvature = log_prior(problem.priors, k, problem.values[k])
         total += density
-        gradient[k] = (problem.gradient[k] + slope) * jacobian[k]
+        gradient[k] = (weight * problem.gradient[k] + slope) * jacobian[k]
         for j in range(len(position)):
-            information[k, j] = problem.information[k, j] * jacobian[k] * jacobian[j]
+            information[k, j] = weight * problem.information[k, j] * jacobian[k] * jacobian[j]
         information[k, k] += curvature * jacobian[k] * jacobian[k]
         size += abs(gradient[k]) + abs(information[k, k])
     if math.isfinite(total) and math.isfinite(size):

@@ -1,6 +1,9 @@
 """Fisher scoring in a trust region, within the unit cube.
 
 It climbs from several starts: few where the optimum is sharp and alone, and many where it is not.
+
+Far from the optimum, part of the data shows the way as well as all of it. So a fit to choices first
+climbs on a stretch of the trials, and takes more once a step's gain could be that stretch's noise.
 """
 
 import math
@@ -11,13 +14,21 @@ import numpy as np
 from neurorl.data.subjects import Subject
 from neurorl.engine._numba.compiler import compiled
 from neurorl.fitting.evolution import evolve
-from neurorl.fitting.likelihood import Likelihood, Point, Problem, log_posterior, new_point
+from neurorl.fitting.likelihood import Likelihood, Point, Problem, log_posterior, share_of
 from neurorl.fitting.parameter_map import DEFAULT, STARTS_IN_BLOCK, to_cube
 from neurorl.observations.least_squares import eliminate
 
 _TOLERANCE = 1e-8  # in log-likelihood that is still to be gained
 _MAX_STEPS = 300
 _NEAR, _NEAR_ERRORS = 0.04, 5.0  # to a known optimum: in the cube, and in its standard errors
+_GROWTH = 4  # each stretch is so many times as long as the one before
+_SHORTEST = 100  # steps in a stretch, for each free parameter
+_NOISE = 6.0  # a step on a stretch must promise this much log-likelihood, and 1 for each parameter
+# A short stretch cannot show slow learning. A start is slow if its first parameter, which is
+# usually the learning rate, lies this low in the cube.
+_SLOW, _SHORTEST_IF_SLOW = 0.26, 8000
+_PROBE = 64  # steps on which to see whether the choices depend on the cues' steps
+_AT, _AHEAD, _BEST, _OTHER = range(4)  # the points of a search
 
 
 class Estimate(NamedTuple):
@@ -48,7 +59,11 @@ def search(likelihood: Likelihood, problem: Problem, starts: np.ndarray) -> Esti
     spec = likelihood.spec
     with likelihood.agent.explaining_errors():
         if spec.model.learner.smooth:
-            optimum = _search(problem, starts, spec.use_all_starts)
+            n = starts.shape[1]
+            points, work = np.zeros((4, 3 + n, n)), np.zeros((n + 2, n + 1))
+            outcome = _search(problem, starts, spec.use_all_starts, points, work)
+            position, _, information, jacobian = _point(points, _BEST)
+            optimum = position, information, jacobian, *outcome
         else:
             position, objective, settled, *counts = evolve(problem, starts)
             no_curvature = np.zeros((len(position), len(position))), np.zeros(len(position))
@@ -56,7 +71,11 @@ def search(likelihood: Likelihood, problem: Problem, starts: np.ndarray) -> Esti
     return Estimate(problem.values.copy(), likelihood.agent.loglik[0], *optimum)
 
 
-def copy_point(source: Point, target: Point) -> None:
+def _point(points: np.ndarray, k: int) -> Point:
+    return Point(points[k, 0], points[k, 1], points[k, 3:], points[k, 2])
+
+
+def _copy_point(source: Point, target: Point) -> None:
     for k in range(len(source.position)):
         target.position[k], target.gradient[k] = source.position[k], source.gradient[k]
         for j in range(len(source.position)):
@@ -132,15 +151,17 @@ def _is_near(point: Point, optimum: Point, work: np.ndarray) -> bool:
     return _quadratic(optimum.information, work) < _NEAR_ERRORS**2
 
 
-def climb(
-    problem: Problem, at: Point, known: tuple[Point, Point], objectives: tuple[float, float]
+def _climb(
+    problem: Problem, points: np.ndarray, known: tuple[float, float], scratch: np.ndarray
 ) -> tuple[float, bool]:
-    """Move `at` uphill, until it converges or is plainly on its way to a `known` optimum.
+    """Move the point `_AT` uphill, until it converges or is plainly on its way to a known optimum.
 
-    Gives the objective, which is that optimum's in the second case, and whether it converged.
+    `known` has the objectives at `_BEST` and `_OTHER`. Gives its own, and whether it converged.
     """
+    at, ahead, share = _point(points, _AT), _point(points, _AHEAD), share_of(problem)
     n, radius = len(at.position), 0.25
-    ahead, step, pinned, work = new_point(n), np.zeros(n), np.zeros(n), np.zeros((n, n + 1))
+    step, pinned, work = scratch[0, :n], scratch[1, :n], scratch[2:]
+    tolerance = _TOLERANCE if share == 1 else (_NOISE + n) / share
     objective = log_posterior(problem, at)
     for _ in range(_MAX_STEPS if objective > -math.inf else 0):
         damping, length, gain = 1e-9, 0.0, 0.0
@@ -153,7 +174,7 @@ def climb(
             if length <= radius and gain >= 0:
                 break
             damping = max(3 * damping, 0.01 * abs(slope) / (length * length))
-        if gain < _TOLERANCE:
+        if gain < tolerance:
             return objective, True
 
         for k in range(n):
@@ -164,11 +185,9 @@ def climb(
                 moved = 1.0
             ahead.position[k] = moved
         for k in range(len(known)):
-            stays_below = (
-                objective <= objectives[k] and objective + 0.8 * gain < objectives[k] + 0.5
-            )
-            if stays_below and _is_near(ahead, known[k], work[0]):
-                return objectives[k], False
+            stays_below = objective <= known[k] and objective + 0.8 * gain < known[k] + 0.5
+            if stays_below and _is_near(ahead, _point(points, _BEST + k), work[0]):
+                return known[k], False
         reached = log_posterior(problem, ahead)
         if reached - objective < 0.25 * gain:
             radius = 0.4 * length
@@ -177,9 +196,33 @@ def climb(
         if reached > objective:
             if reached - objective < 2:
                 _bfgs_update(at, ahead, step, work)
-            copy_point(ahead, at)
+            _copy_point(ahead, at)
             objective = reached
     return objective, False
+
+
+def _climb_by_stretches(
+    problem: Problem,
+    points: np.ndarray,
+    known: tuple[float, float],
+    scratch: np.ndarray,
+    shortest: int,
+    quarter: int,
+) -> tuple[float, bool]:
+    """`_climb` on ever more of the steps. Starts differ in the quarter that they see first.
+
+    Only all the steps can say which optimum a climb is bound for.
+    """
+    n_steps = length = problem.n_steps
+    while length // _GROWTH >= shortest:
+        length //= _GROWTH
+    while 2 * length < n_steps:
+        first = min(quarter * n_steps // 4, n_steps - length)
+        problem.stretch[0], problem.stretch[1] = first, first + length
+        _climb(problem, points, (-math.inf, -math.inf), scratch)
+        length *= _GROWTH
+    problem.stretch[0], problem.stretch[1] = 0, n_steps
+    return _climb(problem, points, known, scratch)
 
 
 _SAME = 1e-4  # optima this close in their objective count as one
@@ -193,11 +236,13 @@ def most_starts(n_free: int) -> int:
     return STARTS_IN_BLOCK * (3 + 2 * n_free) if n_free else 1
 
 
-def _errors_within(best: Point, error: float) -> bool:
+def _errors_within(best: Point, error: float, work: np.ndarray) -> bool:
     """Is the information, less that of such a standard error, still positive definite?"""
-    left, n = best.information.copy(), len(best.position)
+    left, n = work[2:], len(best.position)
     for k in range(n):
-        left[k, k] -= error**-2
+        for j in range(n):
+            left[k, j] = best.information[k, j]
+        left[k, k] -= 1 / (error * error)
     for pivot in range(n):
         if not left[pivot, pivot] > 0:
             return False
@@ -205,19 +250,58 @@ def _errors_within(best: Point, error: float) -> bool:
     return True
 
 
-@compiled("the optimiser")
+@compiled("the optimiser", allocates=False)
 def _search(
-    problem: Problem, starts: np.ndarray, use_all: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, bool, bool, int, int]:
-    """Gives the fields of an `Estimate` from `position` on. The agent is left as it ran there."""
+    problem: Problem, starts: np.ndarray, use_all: bool, points: np.ndarray, work: np.ndarray
+) -> tuple[float, bool, bool, int, int]:
+    """Leaves the optimum at `_BEST`, and gives the fields of an `Estimate` from `objective` on.
+
+    The agent is left as it ran there, through every step.
+    """
+    at, best = _point(points, _AT), _point(points, _BEST)
+    problem.skips_cues[0] = problem.of_choices_alone and _ignores_cues(problem, starts[0], at)
+    while True:
+        highest, converged, n_reached, n_started = _explore(problem, starts, use_all, points, work)
+        blocked = problem.n_undefined[0] > 0 and _borders_on_undefined(problem, best, at)
+        skipped, problem.skips_cues[0] = problem.skips_cues[0], False
+        objective = log_posterior(problem, best)
+        if not skipped or abs(objective - highest) < _TOLERANCE:
+            return objective, converged, blocked, n_reached, n_started
+
+
+def _ignores_cues(problem: Problem, start: np.ndarray, at: Point) -> bool:
+    """Are the first choices as likely without the steps that come before each? Most rules' are."""
+    for k in range(len(start)):
+        at.position[k] = start[k]
+    problem.stretch[1] = min(_PROBE, problem.n_steps)
+    with_cues = log_posterior(problem, at)
+    problem.skips_cues[0] = True
+    without = log_posterior(problem, at)
+    problem.stretch[1] = problem.n_steps
+    return without == with_cues
+
+
+def _explore(
+    problem: Problem, starts: np.ndarray, use_all: bool, points: np.ndarray, work: np.ndarray
+) -> tuple[float, bool, int, int]:
+    """The highest objective, whether its climb converged, and the starts that led there and ran."""
     n_free = starts.shape[1]
-    at, best, other = new_point(n_free), new_point(n_free), new_point(n_free)
+    at, best, other = _point(points, _AT), _point(points, _BEST), _point(points, _OTHER)
     other_objective = -math.inf  # of the last optimum found that is not the best
     highest, converged, n_reached, n_started, rivals = -math.inf, False, 0, 0, False
     while n_started < len(starts):
         for k in range(n_free):
             at.position[k] = starts[n_started, k]
-        objective, has_converged = climb(problem, at, (best, other), (highest, other_objective))
+        # A stretch can blur two optima into one, so it serves only while one is sharp and alone.
+        is_plain = n_started == 0 or (not rivals and _errors_within(best, _SHARP, work))
+        shortest = problem.n_steps + 1
+        if problem.of_choices_alone and is_plain and not use_all and len(starts) > 1:
+            shortest = _SHORTEST * max(n_free, 1)
+            if n_free and at.position[0] < _SLOW:
+                shortest = max(shortest, _SHORTEST_IF_SLOW)
+        objective, has_converged = _climb_by_stretches(
+            problem, points, (highest, other_objective), work, shortest, n_started % 4
+        )
         n_started += 1
         if abs(objective - highest) < _SAME:
             n_reached += 1
@@ -225,16 +309,16 @@ def _search(
             rivals |= abs(objective - highest) < _HOPELESS
             n_reached = 1 if objective > highest else n_reached
             if has_converged:
-                copy_point(best if objective > highest else at, other)
+                _copy_point(best if objective > highest else at, other)
                 other_objective = min(objective, highest)
         if objective > highest:
-            copy_point(at, best)
+            _copy_point(at, best)
             highest, converged = objective, has_converged
         if not use_all and n_started % STARTS_IN_BLOCK == 0 and not rivals:
             n_blocks = 4
-            if _errors_within(best, _SHARP):
+            if _errors_within(best, _SHARP, work):
                 n_blocks = 1
-            elif _errors_within(best, 2 * _SHARP):
+            elif _errors_within(best, 2 * _SHARP, work):
                 n_blocks = 2
             if n_reached >= n_blocks * STARTS_IN_BLOCK - 1:
                 break
@@ -251,29 +335,26 @@ def _search(
             )
             any_idle |= idle
         if on_bound and (any_idle or idle_position == 0):
-            objective, has_converged = climb(problem, at, (best, other), (-math.inf, -math.inf))
+            objective, has_converged = _climb(problem, points, (-math.inf, -math.inf), work)
             if objective > highest + 1e-7:
-                copy_point(at, best)
+                _copy_point(at, best)
                 highest, converged = objective, has_converged
 
     # A parameter without any influence takes its default, not the luck of a start.
     for k in range(n_free):
         if best.information[k, k] < IDLE:
-            copy_point(best, at)
+            _copy_point(best, at)
             at.position[k] = to_cube(problem.bounds, k, problem.bounds[k, DEFAULT])
             if log_posterior(problem, at) >= highest - 1e-9:
                 best.position[k] = at.position[k]
-    blocked = problem.n_undefined[0] > 0 and _borders_on_undefined(problem, best, at)
-    highest = log_posterior(problem, best)
-    position, _, information, jacobian = best
-    return position, information, jacobian, highest, converged, blocked, n_reached, n_started
+    return highest, converged, n_reached, n_started
 
 
 def _borders_on_undefined(problem: Problem, best: Point, probe: Point) -> bool:
     """Is the likelihood not finite just beside the optimum? Then that may be what stopped it."""
     for k in range(len(best.position)):
         for offset in (-_INSIDE, _INSIDE):
-            copy_point(best, probe)
+            _copy_point(best, probe)
             probe.position[k] += offset
             if 0 < probe.position[k] < 1 and log_posterior(problem, probe) == -math.inf:
                 return True

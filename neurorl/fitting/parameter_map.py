@@ -33,9 +33,25 @@ A, B, C, MEAN, PRECISION, LINK = range(2, 8)  # those of a table of priors, afte
 STARTS_IN_BLOCK = 4  # every block of starts spreads over the range of every parameter
 
 
-def typical_reward(tape: Tape) -> float:
-    """The mean size of the rewards that are not 0; or 1 if there are none."""
-    return np.abs(tape.reward).sum() / max(np.count_nonzero(tape.reward), 1) or 1.0
+def reward_sizes(tape: Tape) -> tuple[float, float, float]:
+    """The largest reward's size, the mean size of those that are not 0, and the finest difference
+    that choices must resolve. Each is 1 if there is no reward.
+
+    The last is that mean; or where trials end with rewards like 100 and 101, their range.
+    """
+    largest, typical, spread = _scan_rewards(tape.reward, tape.flags)
+    return largest, typical, spread if 0 < spread < typical else typical
+
+
+@compiled("the sizes of the rewards", allocates=False)
+def _scan_rewards(reward: np.ndarray, flags: np.ndarray) -> tuple[float, float, float]:
+    largest, total, count, low, high = 0.0, 0.0, 0, math.inf, -math.inf
+    for i in range(len(reward)):
+        largest, total = max(largest, abs(reward[i])), total + abs(reward[i])
+        count += reward[i] != 0
+        if flags[i] & ENDS:
+            low, high = min(low, reward[i]), max(high, reward[i])
+    return (largest, total / count, high - low) if count else (1.0, 1.0, 0.0)
 
 
 class ParameterMap:
@@ -73,14 +89,13 @@ class ParameterMap:
 
     def bounds(self, tape: Tape) -> np.ndarray:
         """Parameters x (LOW, HIGH, KNEE, DEFAULT), scaled so that the unit of reward is moot."""
-        sizes, final = np.abs(tape.reward), tape.reward[tape.has(ENDS)]
-        typical = typical_reward(tape)
+        largest, typical, finest = reward_sizes(tape)
         # Values must reach the largest reward, and preferences must resolve the usual one,
-        unit = np.where(self._units > 0, sizes.max(initial=0) or 1, typical) ** self._units
+        unit = np.where(self._units > 0, largest, typical) ** self._units
         bounds = self._bounds * unit[:, None]
         # or where rewards are like 100 and 101, the difference between them.
-        if len(final) and 0 < (spread := final.max() - final.min()) < typical:
-            bounds[self._units < 0, HIGH] *= typical / spread
+        if finest < typical:
+            bounds[self._units < 0, HIGH] *= typical / finest
         if self._has_priors:
             bounds[:, LOW] = np.maximum(bounds[:, LOW], self.priors[:, LOW])
             bounds[:, HIGH] = np.minimum(bounds[:, HIGH], self.priors[:, HIGH])

@@ -12,13 +12,13 @@ import numpy as np
 from scipy import stats
 
 from neurorl.engine import Learner, Parameter
-from neurorl.engine.tape import ENDS, Tape
+from neurorl.engine.tape import Tape
 from neurorl.fitting.parameter_map import (
     STARTS_IN_BLOCK,
     Distribution,
     ParameterMap,
+    reward_sizes,
     to_cube,
-    typical_reward,
 )
 
 HABITS = ("bias", "stickiness", "choice_kernel", "choice_kernel_rate", "epsilon")
@@ -43,8 +43,7 @@ def habits_of(learner: Learner, parameters: Mapping[str, Parameter]) -> list[str
 
 def reward_unit(tape: Tape) -> float:
     """The size of the differences in reward that choices have to resolve."""
-    typical, final = typical_reward(tape), tape.reward[tape.has(ENDS)]
-    return float(min(typical, np.ptp(final) or typical))
+    return reward_sizes(tape)[2]
 
 
 def weak_prior(name: str, parameter: Parameter, unit: float) -> Distribution | None:

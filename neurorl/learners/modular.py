@@ -34,6 +34,7 @@ LEAST_NOISE = 1e-4  # a variance, which keeps the gains defined where rewards ar
 def gm_sarsa(assign_credit: Callable[..., None]) -> Callable[..., tuple[Number, Number]]:
     """Each module learns by SARSA from its own share (Sprague & Ballard 2003)."""
 
+    @unchecked
     def learn(p: Params, m: Memory, step: Step) -> tuple[Number, Number]:
         assign_credit(p, m, step.earners, step.reward)
         total_prediction = total_rpe = 0.0

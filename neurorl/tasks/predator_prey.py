@@ -6,6 +6,7 @@ import pandas as pd
 
 from neurorl._checks import require_count
 from neurorl.engine import Column, Response, Task, Trial, Variables, integer, normal, uniform
+from neurorl.engine._numba.compiler import unchecked
 from neurorl.engine.task import ModularTask
 from neurorl.tasks.predator_prey_table import LARGEST_GRID, fitted_to_table
 from neurorl.tasks.schedules import as_probabilities
@@ -35,7 +36,7 @@ class PredatorPrey(ModularTask):
     name = "predator_prey"
     states = ("field",)
     n_actions = len(MOVES)
-    row_per_step = True
+    row_per_step = all_active = True
     frees, defaults = ("gamma",), {"gamma": 0.9, "centring": 0.01}
 
     def __init__(
@@ -141,21 +142,23 @@ class PredatorPrey(ModularTask):
         }
 
     @staticmethod
+    @unchecked
     def begin(t: Variables, trial: Trial) -> int:
         if t.drawing:
             _populate(t)
             _write_places(t, trial)
-        for k in range(len(t.features)):
+        for k in range(int(t.n_active)):
             east, north = trial.object_x[k] - trial.x, trial.object_y[k] - trial.y
             t.features[k] = _feature(t, trial.module[k], east, north)
         return FIELD
 
     @staticmethod
+    @unchecked
     def respond(t: Variables, trial: Trial, state: int, action: int) -> Response:
         if t.drawing:
             _write_places(t, trial)
             _move(t, trial, action)
-        for k in range(len(t.features)):
+        for k in range(int(t.n_active)):
             east = trial.next_object_x[k] - trial.next_x
             north = trial.next_object_y[k] - trial.next_y
             t.features[k] = _feature(t, trial.module[k], east, north)
@@ -163,14 +166,16 @@ class PredatorPrey(ModularTask):
         return FIELD, trial.reward, OUTCOME
 
 
+@unchecked
 def _feature(t: Variables, module: int, east: int, north: int) -> int:
     return module * t.module_size + t.module_size // 2 + north * (2 * t.size - 1) + east
 
 
+@unchecked
 def _populate(t: Variables) -> None:
     """Draw an episode's modules, list them in order, and scatter them and the agent."""
     t.places[-1, 0], t.places[-1, 1] = integer(t.rng, t.size), integer(t.rng, t.size)
-    for k in range(len(t.present)):
+    for k in range(int(t.n_active)):
         first = t.draws[k, 0]
         other = first + integer(t.rng, t.draws[k, 1] - first)
         t.deck[first], t.deck[other] = t.deck[other], t.deck[first]
@@ -181,26 +186,29 @@ def _populate(t: Variables) -> None:
         t.places[k, 0], t.places[k, 1] = _elsewhere(t, t.places[-1, 0], t.places[-1, 1])
 
 
+@unchecked
 def _elsewhere(t: Variables, x: int, y: int) -> tuple[int, int]:
     cell = integer(t.rng, t.size * t.size - 1)
     cell += cell >= y * t.size + x
     return cell % t.size, cell // t.size
 
 
+@unchecked
 def _write_places(t: Variables, trial: Trial) -> None:
     trial.x, trial.y = t.places[-1, 0], t.places[-1, 1]
-    for k in range(len(t.present)):
+    for k in range(int(t.n_active)):
         trial.module[k] = t.present[k]
         trial.object_x[k], trial.object_y[k] = t.places[k, 0], t.places[k, 1]
 
 
+@unchecked
 def _move(t: Variables, trial: Trial, action: int) -> None:
     """The agent moves, predators follow, rewards are paid, and what was met reappears."""
     move = integer(t.rng, len(EAST)) if uniform(t.rng) < t.slip else action
     x = t.places[-1, 0] = trial.next_x = min(max(trial.x + EAST[move], 0), t.size - 1)
     y = t.places[-1, 1] = trial.next_y = min(max(trial.y + NORTH[move], 0), t.size - 1)
     reward = t.reward_noise * normal(t.rng) if t.reward_noise else 0.0
-    for k in range(len(t.present)):
+    for k in range(int(t.n_active)):
         its_x, its_y, hunts = t.places[k, 0], t.places[k, 1], t.present[k] >= t.n_foods
         if hunts:
             stride = uniform(t.rng) < t.pursuit

@@ -194,3 +194,17 @@ def test_rules_with_self_or_unseeded_chance_are_refused():
     for rule, message in ((Method, "without self"), (Unseeded, "No seed")):
         with pytest.raises(ValueError, match=message):
             nrl.replay(TRIALS, rule)
+
+
+def test_the_exponential_of_a_dual_number_is_numpys():
+    class Exponential(nrl.Learner):
+        def learn(p, m, step):
+            return math.exp(p.alpha * step.reward), 0.0
+
+    x = np.append(np.random.default_rng(0).uniform(-760, 720, 5000), [0, 1e-20, 700, -700])
+    data = make_dataset(pd.DataFrame({"choice": 0, "reward": x}), nrl.task("bandit"))
+    agent = Agent(Model.of(Exponential(), data.task, {"alpha": 1.0}, ["alpha"]))
+    agent.load(data.tape, data.scored_choices(), keep=True)
+    agent.kernel.run(agent.run.address, 0, data.tape.n_steps)
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(agent.run["outputs"]["value"][0, 1::2], np.exp(x), rtol=5e-16)

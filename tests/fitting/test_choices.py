@@ -256,3 +256,52 @@ def test_results_survive_pickling_and_edits_to_their_tables():
     fit.table.iloc[:] = fit.table.iloc[::-1].reset_index(drop=True)
     assert_allclose(fit.steps.groupby("subject")["log_p"].sum(), expected)
     assert nrl.simulate("bandit", "sarsa", fit.params).shape[0] == 3
+
+
+class CountsSteps(nrl.Learner):
+    """Its values fade at every step, a cue's too, but only from step `late` on."""
+
+    settings = {"late": 0}
+    arrays = {"q": nrl.Array("states", "actions"), "n": nrl.Array(dtype=int)}
+
+    def preference(p, m, state, action):
+        return p.beta * m.q[state, action]
+
+    def learn(p, m, step):
+        m.n[0] += 1
+        for action in range(2):
+            m.q[1, action] *= 0.9 if m.n[0] > p.late else 1.0
+        rpe = step.reward - m.q[step.state, step.action]
+        m.q[step.state, step.action] += p.alpha * rpe
+        return 0.0, rpe
+
+
+@pytest.mark.parametrize("late", [0, 300])
+def test_a_rule_whose_choices_depend_on_the_cues_steps_is_fitted_with_them(late):
+    trials = nrl.simulate("bandit", "sarsa", {"alpha": 0.3, "beta": 4}, n_trials=800, rng=0).trials
+    choices, rewards = trials["choice"].tolist(), trials["reward"].tolist()
+
+    def surprise(x):
+        q, total = np.zeros(2), 0.0
+        for t, (choice, reward) in enumerate(zip(choices, rewards, strict=True)):
+            q *= 0.9 if 2 * t + 1 > late else 1.0
+            total += np.logaddexp(0, x[1] * (q[1 - choice] - q[choice]))
+            q *= 0.9 if 2 * t + 2 > late else 1.0
+            q[choice] += x[0] * (reward - q[choice])
+        return total
+
+    plain = optimize.minimize(surprise, [0.3, 4], bounds=[(0, 1), (0, 100)])
+    row = nrl.fit(trials, CountsSteps(late=late)).table.iloc[0]
+    assert_allclose([row["alpha"], row["beta"]], plain.x, rtol=1e-3)
+    assert_allclose(row["loglik"], -plain.fun, atol=1e-6)
+
+
+def test_a_long_subject_whose_behaviour_changes_gets_the_optimum_of_all_its_trials():
+    parts = [
+        nrl.simulate("bandit", "sarsa", {"alpha": alpha, "beta": 5}, n_trials=3000, rng=k).trials
+        for k, alpha in enumerate([0.9, 0.01, 0.2])
+    ]
+    trials = pd.concat(parts, ignore_index=True).drop(columns="trial")
+    default, thorough = (nrl.fit(trials, "sarsa", n_starts=n).table for n in (None, 40))
+    assert_allclose(default[["alpha", "beta"]], thorough[["alpha", "beta"]], rtol=1e-3)
+    assert_allclose(default["loglik"], thorough["loglik"], atol=1e-6)

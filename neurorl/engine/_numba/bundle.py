@@ -5,7 +5,7 @@ learner once for all tasks. A kernel is built from its bundle's schema, so the t
 """
 
 import struct
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,6 @@ from numba.core.errors import TypingError
 from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, models, register_model
-from numba.np.arrayobj import populate_array
 
 from neurorl._checks import suggestion
 from neurorl.engine._numba.dual import Dual
@@ -163,9 +162,18 @@ def make_view(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]
         strides.append(builder.mul(strides[-1], length))
     if kind.layout == "C":
         strides.reverse()
-    array = context.make_array(kind)(context, builder)
-    populate_array(array, data, shape, strides, itemsize, meminfo=None)
-    return array._getvalue()
+    fields = {
+        "nitems": reduce(builder.mul, shape),
+        "itemsize": itemsize,
+        "data": data,
+        "shape": cgutils.pack_array(builder, shape),
+        "strides": cgutils.pack_array(builder, strides),
+    }
+    # Built in registers: numba's own way, on the stack, takes a twentieth of all compiling.
+    model, array = context.data_model_manager[kind], context.get_constant_null(kind)
+    for name, field in fields.items():
+        array = model.set(builder, array, field, name)
+    return array
 
 
 @lower_getattr_generic(_Opened)

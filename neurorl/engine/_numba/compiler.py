@@ -20,7 +20,7 @@ from numba.extending import overload
 from neurorl.engine import fingerprint as fp
 from neurorl.engine._numba.bundle import KERNEL
 from neurorl.engine._numba.cache import keep_on_disk
-from neurorl.engine._numba.pipeline import helper_pipeline
+from neurorl.engine._numba.pipeline import entry_pipeline, helper_pipeline
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,6 +29,7 @@ _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED = {**_COMMON, "forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
 _FASTMATH = {"reassoc", "contract"}
 _ALLOCATING = {**_COMMON, "no_cpython_wrapper": True, "fastmath": _FASTMATH}
+_IN_PLACE = {**_ALLOCATING, "_nrt": False}
 _helpers: dict[str, Any] = {}
 
 
@@ -98,7 +99,7 @@ def _bind(thing: Any, names: list[str], options: dict[str, Any], callers: tuple[
     if function := fp.plain_function(thing):
         if function in callers:
             raise ValueError(f"{function.__name__} calls itself; write it as a loop")
-        key = fp.digest(fp.Fingerprint(function).digest, options is _INLINED)
+        key = fp.digest(fp.Fingerprint(function).digest, options is _INLINED, options.get("_nrt"))
         if key not in _helpers:
             is_ours = str(function.__module__).startswith("neurorl.")
             checked = not hasattr(function, "unchecked") and (options is _INLINED or not is_ours)
@@ -139,7 +140,7 @@ def _clone(
 def _entry_point(function: Any, label: str, helpers: dict[str, Any], **options: Any) -> Any:
     key = fp.digest(fp.engine_digest(), fp.Fingerprint(function).digest)
     clone = _clone(function, key, helpers)
-    dispatcher = njit(**options, nogil=True, no_cfunc_wrapper=True, error_model="numpy")(clone)
+    dispatcher = njit(**options, **_COMMON, nogil=True, pipeline_class=entry_pipeline)(clone)
     keep_on_disk(dispatcher, label)
     return dispatcher
 
@@ -183,17 +184,19 @@ def _cause(error: Exception) -> str:
     return "\n".join([*(line[:200] for line in lines[: min(place, 3)]), *where, advice])
 
 
-def compiled(label: str) -> Callable[[F], F]:
-    """Compile a function of arrays on its first call. It and its helpers may allocate.
+def compiled(label: str, allocates: bool = True) -> Callable[[F], F]:
+    """Compile a function of arrays on its first call.
 
-    Bounds are not checked, and sums may be reordered so that they vectorise.
+    Bounds are not checked, and sums may be reordered so that they vectorise. One that neither
+    `allocates` nor returns arrays compiles sooner.
     """
+    helpers = _ALLOCATING if allocates else _IN_PLACE
 
     def decorate(function: F) -> F:
         @cache
         def dispatcher() -> Any:
             with global_compiler_lock:
-                return _entry_point(function, label, _ALLOCATING, fastmath=_FASTMATH)
+                return _entry_point(function, label, helpers, fastmath=_FASTMATH, _nrt=allocates)
 
         return cast(F, wraps(function)(lambda *args: dispatcher()(*args)))
 

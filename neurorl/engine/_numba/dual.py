@@ -21,6 +21,8 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
 
 type_f64, type_i32 = ir.DoubleType(), ir.IntType(32)
+_LN2 = 0.6931471803691238, 1.9082149292705877e-10  # its first 32 bits, and the rest
+ROUNDS = 1.5 * 2**52  # adding this rounds a float, and leaves the whole number in its last bits
 REAL = (types.Integer, types.Float, types.Boolean)
 
 
@@ -112,13 +114,36 @@ def _scale(builder: Any, factor: Any, vector: Any) -> Any:
     return builder.fmul(_spread(builder, factor, vector.type.count), vector, flags=("contract",))
 
 
+def _fused(builder: Any, x: Any, y: Any, z: Any) -> Any:
+    """x y + z."""
+    return builder.fadd(builder.fmul(x, y, flags=("contract",)), z, flags=("contract",))
+
+
+def series(builder: Any, coefficients: list[float], x: Any) -> Any:
+    """Σ coefficients[k] xᵏ, in pairs that the processor can work on at once (Estrin's scheme)."""
+    terms = [x.type(c) for c in coefficients]
+    while len(terms) > 1:
+        pairs = [
+            _fused(builder, high, x, low)
+            for low, high in zip(terms[::2], terms[1::2], strict=False)
+        ]
+        terms, x = pairs + terms[2 * len(pairs) :], builder.fmul(x, x)
+    return terms[0]
+
+
+def _select(builder: Any, keep: Any, first: Any, second: Any) -> Any:
+    """Choose between floats. Unfenced, their loads would wait for the choice between addresses."""
+    fence = builder.module.declare_intrinsic(
+        "llvm.arithmetic.fence", [type_f64], ir.FunctionType(type_f64, [type_f64])
+    )
+    return builder.select(keep, builder.call(fence, [first]), second)
+
+
 def _blend(builder: Any, keep: Any, first: Any, second: Any) -> Any:
     """Choose lane by lane. A choice between whole vectors would become an unpredictable branch."""
-    masks = keep, _spread(builder, keep, first.type.elements[1].count)
-    parts = [
-        builder.select(mask, builder.extract_value(first, i), builder.extract_value(second, i))
-        for i, mask in enumerate(masks)
-    ]
+    values, partials = ([builder.extract_value(x, i) for x in (first, second)] for i in range(2))
+    lanes = _spread(builder, keep, first.type.elements[1].count)
+    parts = _select(builder, keep, *values), builder.select(lanes, *partials)
     return cgutils.make_anonymous_struct(builder, parts)
 
 
@@ -192,6 +217,29 @@ def _power(b: Any, f: Any, x: Any, y: Any) -> Any:
     return result, _unless_zero(b, x, in_base, y), _unless_zero(b, x, in_exponent)
 
 
+def _exponential(b: Any, f: Any, x: Any) -> Any:
+    """eˣ = 2ᵏ eʳ with a series in r, to 2 units in the last place.
+
+    It is written out since a call would push every gradient out of the registers.
+    """
+    with b.if_else(b.fcmp_ordered("<", f(math.fabs, x), type_f64(700)), True) as (usual, extreme):
+        with usual:
+            shifted = _fused(b, x, type_f64(1 / math.log(2)), type_f64(ROUNDS))
+            k, r = b.fsub(shifted, type_f64(ROUNDS)), x
+            for part in _LN2:
+                r = _fused(b, k, type_f64(-part), r)
+            power = series(b, [1 / math.factorial(n) for n in range(14)], r)
+            whole = ir.IntType(64)
+            bits = b.add(b.bitcast(power, whole), b.shl(b.bitcast(shifted, whole), whole(52)))
+            first = b.bitcast(bits, type_f64), b.block
+        with extreme:
+            second = f(math.exp, x), b.block
+    result = b.phi(type_f64)
+    result.add_incoming(*first)
+    result.add_incoming(*second)
+    return result, result
+
+
 def _unless_zero(b: Any, x: Any, slope: Any, exponent: Any = None) -> Any:
     """An infinite slope at 0 would turn partials that are 0 into NaN."""
     singular = b.fcmp_ordered("==", x, ZERO)
@@ -235,7 +283,7 @@ _differentiable(
     [abs, math.fabs, np.abs],
     lambda b, f, x: (f(math.fabs, x), b.select(b.fcmp_ordered("<", x, ZERO), MINUS, ONE)),
 )
-_differentiable([math.exp, np.exp], lambda b, f, x: (z := f(math.exp, x), z))
+_differentiable([math.exp, np.exp], _exponential)
 _differentiable([math.log, np.log], lambda b, f, x: (f(math.log, x), b.fdiv(ONE, x)))
 _differentiable(
     [math.log1p, np.log1p], lambda b, f, x: (f(math.log1p, x), b.fdiv(ONE, b.fadd(ONE, x)))
@@ -294,6 +342,14 @@ value.__signature__ = inspect.signature(lambda number: None)  # as a rule calls 
 
 
 @intrinsic
+def gradient_of(typing: Any, number: Any) -> Any:
+    """The number with its value set to 0."""
+    if isinstance(number, Dual):
+        return number(number), lambda c, b, _, args: b.insert_value(args[0], ZERO, 0)
+    return types.float64(types.float64), lambda *_: ZERO
+
+
+@intrinsic
 def matters(typing: Any, option: Any) -> Any:
     """Is this option in use? A fitted one is, even at 0, since its gradient is wanted."""
     if isinstance(option, Dual):
@@ -302,8 +358,8 @@ def matters(typing: Any, option: Any) -> Any:
 
 
 @intrinsic
-def add_outer(typing: Any, matrix: Any, weight: Any, number: Any) -> Any:
-    """matrix += weight * g gᵀ, for the gradient g of the number. A float has none."""
+def add_outer(typing: Any, matrix: Any, weight: Any, number: Any, n_rows: Any) -> Any:
+    """matrix += weight * g gᵀ in its first rows, for the number's gradient g. A float has none."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if isinstance(number, Dual):
@@ -312,13 +368,14 @@ def add_outer(typing: Any, matrix: Any, weight: Any, number: Any) -> Any:
             data = context.make_array(matrix)(context, builder, args[0]).data
             rows = builder.bitcast(data, gradient.type.as_pointer())
             for i in range(number.width):
-                row = builder.gep(rows, [type_i32(i)])
-                term = _scale(builder, builder.extract_element(gradient, type_i32(i)), weighted)
-                total = builder.fadd(builder.load(row, align=8), term, flags=("contract",))
-                builder.store(total, row, align=8)
+                with builder.if_then(builder.fcmp_ordered("<", type_f64(i), args[3])):
+                    row = builder.gep(rows, [type_i32(i)])
+                    term = _scale(builder, builder.extract_element(gradient, type_i32(i)), weighted)
+                    total = builder.fadd(builder.load(row, align=8), term, flags=("contract",))
+                    builder.store(total, row, align=8)
         return context.get_dummy_value()
 
-    return types.none(matrix, types.float64, number), emit
+    return types.none(matrix, types.float64, number, types.float64), emit
 
 
 @intrinsic
@@ -327,6 +384,6 @@ def either(typing: Any, condition: Any, first: Any, second: Any) -> Any:
     kind = next((x for x in (first, second) if isinstance(x, Dual)), types.float64)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _blend(builder, *args) if isinstance(kind, Dual) else builder.select(*args)
+        return _blend(builder, *args) if isinstance(kind, Dual) else _select(builder, *args)
 
     return kind(types.boolean, kind, kind), emit

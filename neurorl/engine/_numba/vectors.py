@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 
 from neurorl.engine._numba.bundle import make_view
 from neurorl.engine._numba.compiler import by_type
+from neurorl.engine._numba.dual import ROUNDS, series
 
 LANES = 8
 _DOUBLE, _FUSED = ir.DoubleType(), ("contract",)
@@ -52,25 +53,13 @@ def _in_every_lane(builder: Any, number: Any) -> Any:
     return block
 
 
-def _series(builder: Any, coefficients: list[float], x: Any) -> Any:
-    """Σ coefficients[k] xᵏ, in pairs that the processor can work on at once (Estrin's scheme)."""
-    terms = [_BLOCK(c) for c in coefficients]
-    while len(terms) > 1:
-        pairs = [
-            builder.fadd(low, builder.fmul(high, x, flags=_FUSED), flags=_FUSED)
-            for low, high in zip(terms[::2], terms[1::2], strict=False)
-        ]
-        terms, x = pairs + terms[2 * len(pairs) :], builder.fmul(x, x)
-    return terms[0]
-
-
 @intrinsic
 def harmonics(typing: Any, cosines: Any, sines: Any, z: Any) -> Any:
     """Fill whole blocks with cos πkz and sin πkz for k = 0, 1, ..., to about 10⁻¹⁴."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         targets = [context.make_array(cosines)(context, builder, x) for x in args[:2]]
-        whole, shift = ir.VectorType(ir.IntType(64), LANES), _BLOCK(1.5 * 2**52)
+        whole, shift = ir.VectorType(ir.IntType(64), LANES), _BLOCK(ROUNDS)
         n_blocks = builder.udiv(targets[0].nitems, cgutils.intp_t(LANES))
         with cgutils.for_range(builder, n_blocks) as loop:
             offset = builder.mul(loop.index, cgutils.intp_t(LANES))
@@ -82,8 +71,8 @@ def harmonics(typing: Any, cosines: Any, sines: Any, z: Any) -> Any:
             sign = builder.shl(builder.bitcast(shifted, whole), whole(63))
             rest = builder.fsub(x, builder.fsub(shifted, shift))
             square = builder.fmul(rest, rest)
-            cos = _series(builder, _TAYLOR[::2], square)
-            sin = builder.fmul(rest, _series(builder, _TAYLOR[1::2], square))
+            cos = series(builder, _TAYLOR[::2], square)
+            sin = builder.fmul(rest, series(builder, _TAYLOR[1::2], square))
             for target, wave in zip(targets, (cos, sin), strict=True):
                 signed = builder.bitcast(builder.xor(builder.bitcast(wave, whole), sign), _BLOCK)
                 builder.store(signed, _at(builder, target, offset, _BLOCK), align=8)

@@ -55,6 +55,7 @@ class Heuristic(Learner):
         "rows": Array(2, start=-1, dtype=int),  # of this trial's first and latest choices
         "last_trial": Array(3, start=-1, dtype=float),  # its first choice, outcome and size
         "earned": Array(dtype=float),
+        "remembers": Array(start=1, dtype=int),  # at 0, only the fixed preferences count
     }
 
     @staticmethod
@@ -70,6 +71,8 @@ class Heuristic(Learner):
 
     @staticmethod
     def learn(p: Params, m: Memory, step: Step) -> tuple[Number, Number]:
+        if not m.remembers[0]:
+            return 0.0, 0.0
         m.earned[0] += step.reward
         if len(step.options) > 1:
             which = TRIAL if m.rows[TRIAL] < 0 else LATEST
@@ -124,16 +127,16 @@ class Habits(Candidate):
     def set_up(self, study: Study) -> None:
         task, tape = study.data.task, study.data.tape
         n_states = task.n_features or int((task.available().sum(axis=1) > 1).sum())
-        free = []
+        # All three rivals free the same weights, and so share one compiled loop. The weights of
+        # what a rival does not know have no influence.
+        free = ["win_stay"]
         # With one state and two options, the bias is the fixed policy.
-        if self.knows_state and (n_states > 1 or task.n_actions > 2 or not study.options.habits):
+        if n_states > 1 or task.n_actions > 2 or not study.options.habits:
             free += ["fixed"]
-        if self.knows_reward:
-            free += ["win_stay"]
-            if len(np.unique(np.add.reduceat(tape.reward, tape.first_steps()))) > 2:
-                free += ["size_stay"]
-            if n_states > 1:
-                free += ["state_stay", "state_win_stay"]
+        if len(np.unique(np.add.reduceat(tape.reward, tape.first_steps()))) > 2:
+            free += ["size_stay"]
+        if n_states > 1:
+            free += ["state_stay", "state_win_stay"]
         held = {name: 0.0 for name in Heuristic.parameters if name not in free}
         self.spec = study.rival_spec(Heuristic(), free, held)
 
@@ -143,7 +146,8 @@ class Habits(Candidate):
 
     def fit(self, train: Subject) -> None:
         initial, tape = self._likelihood.agent.layout.initial, train.tape
-        if "fixed" in self.spec.model.free:
+        initial["remembers"][:] = self.knows_reward
+        if self.knows_state and "fixed" in self.spec.model.free:
             initial["logit"][:] = fixed_logits(train, len(initial["logit"]))
         if self.knows_reward:
             earned = np.add.reduceat(tape.reward, tape.first_steps())
