@@ -6,6 +6,8 @@ from neurorl.recordings import clock
 from neurorl.recordings.cleaning import Cleaned
 from neurorl.recordings.sources import Source, is_spikes, read_signal, samples_of
 
+RESPONSE = "da_all"  # the column of responses, where events come without trials
+
 
 class Stream:
     """Spikes count as their rate in Hz, averaged over units."""
