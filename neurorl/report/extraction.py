@@ -13,8 +13,7 @@ from neurorl.plots.recordings import plot_quality
 from neurorl.plots.style import styled
 from neurorl.recordings.alignment import align
 from neurorl.recordings.cleaning import Cleaned
-from neurorl.recordings.event_table import RESPONSE, with_trace
-from neurorl.recordings.stream import Stream
+from neurorl.recordings.stream import RESPONSE, Stream
 
 
 class Extracted(NamedTuple):
@@ -72,6 +71,8 @@ def write_extraction(
 
 def write_trace(regions: dict[str, Extracted], events: pd.DataFrame, folder: Path) -> None:
     """`trace.csv`: the events, and the samples of each region in `dff` or `dff_REGION`."""
+    from neurorl.recordings.event_table import with_trace  # it loads numba, which trials never need
+
     tables = [
         with_trace(x.recording, events, column=f"dff{_suffix(k)}") for k, x in regions.items()
     ]
