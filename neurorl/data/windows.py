@@ -10,7 +10,7 @@ import pandas as pd
 
 from neurorl._checks import listing, rows_of
 from neurorl.data.columns import numbers_of
-from neurorl.data.event_stream import session_codes
+from neurorl.data.grouping import codes_by
 from neurorl.data.order import changes
 
 JUST_BEFORE = (-0.15, -0.03)  # seconds after an event, in which the sensor's tail is measured
@@ -39,6 +39,7 @@ def with_windows(table: pd.DataFrame) -> pd.DataFrame:
         raise ValueError(
             f"A sensor needs 0 < sensor_rise < sensor_decay, which fails in {rows_of(table, bad)}."
         )
-    time, goes_on = table["time"].to_numpy(), ~np.roll(changes(session_codes(table)), -1)
+    session = codes_by(table, ["subject", "session"])
+    time, goes_on = table["time"].to_numpy(), ~np.roll(changes(session), -1)
     is_clear = is_measured & goes_on & (np.roll(time, -1) - time >= given["window_to"])
     return table.assign(**{name: x * is_clear for name, x in given.items()})

@@ -16,9 +16,8 @@ from neurorl.recordings.encoding import mean_kinetics
 from neurorl.recordings.events import read_events
 from neurorl.recordings.extraction import by_trial, tail_share
 from neurorl.recordings.sources import Source
-from neurorl.recordings.stream import Stream, as_stream
+from neurorl.recordings.stream import RESPONSE, Stream, as_stream
 
-RESPONSE = "da_all"
 _CLOSE = 2.5  # seconds, within which the last response has not died away
 _LONGEST_DELAY = 10.0  # seconds from a cue to a reward that shares its baseline
 _LONGEST_RUN = 20  # of events that share a baseline
