@@ -184,6 +184,16 @@ class Analysis(Displayable):
         -------
         DataFrame
             `event`, `outcome`, `expected` ("low" or "high"), `subject`, `time` and `response`.
+
+        Examples
+        --------
+        >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, rng=0)
+        >>> raw, events = nrl.recordings.synthetic_photometry(nrl.record(sim, rng=1), rng=2)[0]
+        >>> cleaned = nrl.recordings.preprocess(raw)
+        >>> trials = nrl.recordings.responses(cleaned, events)
+        >>> result = nrl.analyse(trials, "sarsa", signals={"da_outcome": "outcome"})
+        >>> traces = nrl.recordings.align(cleaned, trials["outcome_time"])
+        >>> courses = result.time_courses("da_outcome", traces)
         """
         known = require_known("signal", signal, [*self.study.signals, *self.study.traces])
         return summaries.time_courses(self.best_error(known), known, traces, self._left_out(known))

@@ -63,7 +63,7 @@ def _table_row(run: Any, i: int, which: int) -> int:
 @unchecked
 def _feature_list(run: Any, i: int, which: int) -> Features:
     tape = run.tape
-    length = np.intp(tape.lengths[i, which])
+    length: Any = np.intp(tape.lengths[i, which])
     if run.always_active:  # a length that is known when compiling unrolls each loop over features
         length = int(run.always_active) if length else 0
     return Features(head(tape.features, (i, which), length), head(tape.weights, (i, which), length))

@@ -4,7 +4,7 @@ Every kernel then has the same signature, so the optimiser is compiled once for 
 learner once for all tasks. A kernel is built from its bundle's schema, so the two cannot disagree.
 """
 
-import struct
+from array import array
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from numba.core.errors import TypingError
 from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, models, register_model
+from numba.mviewbuf import memoryview_get_buffer as address_of
 
 from neurorl._checks import suggestion
 from neurorl.engine._numba.dual import Dual
@@ -53,8 +54,8 @@ class Bundle:
             schema.append((name, *_describe(field)))
             size += 1 + getattr(field, "ndim", 0)
         self.schema: Schema = tuple(schema)
-        self._book = np.zeros(size, np.int64)
-        self.address: int = self._book.ctypes.data
+        self._book = array("q", [0] * size)
+        self.address: int = self._book.buffer_info()[0]
         for name, field in self._fields.items():
             self._enter(name, field)
 
@@ -75,8 +76,8 @@ class Bundle:
     def snapshot(self) -> "Bundle":
         """A bundle of the same arrays, which keeps them when this one's are replaced."""
         other = object.__new__(Bundle)
-        vars(other).update(vars(self), _fields=dict(self._fields), _book=self._book.copy())
-        other.address = other._book.ctypes.data
+        vars(other).update(vars(self), _fields=dict(self._fields), _book=self._book[:])
+        other.address = other._book.buffer_info()[0]
         for name, field in self._fields.items():
             if isinstance(field, Bundle):
                 other._fields[name] = field.snapshot()
@@ -90,9 +91,10 @@ class Bundle:
         elif isinstance(field, np.ndarray):
             if not field.flags.forc:
                 raise TypeError(f"{name} must be contiguous")
-            struct.pack_into(
-                f"{1 + field.ndim}q", self._book.data, 8 * at, field.ctypes.data, *field.shape
-            )
+            # `ctypes` takes ten times as long, but a record's names may not fit in a buffer.
+            start = field.ctypes.data if field.dtype.names else address_of(field, True, True)
+            for k, word in enumerate((start, *field.shape), at):
+                self._book[k] = word
 
     def __reduce__(self) -> Any:
         raise TypeError("a bundle holds addresses, which mean nothing in a copy")
@@ -170,10 +172,10 @@ def make_view(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]
         "strides": cgutils.pack_array(builder, strides),
     }
     # Built in registers: numba's own way, on the stack, takes a twentieth of all compiling.
-    model, array = context.data_model_manager[kind], context.get_constant_null(kind)
+    model, view = context.data_model_manager[kind], context.get_constant_null(kind)
     for name, field in fields.items():
-        array = model.set(builder, array, field, name)
-    return array
+        view = model.set(builder, view, field, name)
+    return view
 
 
 @lower_getattr_generic(_Opened)
