@@ -51,6 +51,7 @@ def test_fits_cross_validation_and_recovery_are_the_same_everywhere(client):
         lambda **where: (
             nrl.recover("bandit", "sarsa", n_subjects=3, n_datasets=2, **where).parameters
         ),
+        lambda **where: nrl.sample(trials, "sarsa", draws=300, **where).summary,
     ):
         expected = call(n_jobs=1)
         assert_frame_equal(call(n_jobs=2), expected, check_exact=True)
