@@ -275,6 +275,12 @@ class Fit(Displayable):
             The table as it was given, and for each event `EVENT_prediction`, `EVENT_value` and
             their difference `EVENT_rpe`. `choice_value_OPTION` is each option's value before the
             choice. They are empty in a missed trial.
+
+        Examples
+        --------
+        >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+        >>> fit = nrl.fit(sim.trials, "sarsa")
+        >>> errors = fit.regressors()["outcome_rpe"]
         """
         trials, options = self.study.trials, self.study.options
         data = make_dataset(
@@ -375,6 +381,13 @@ class Fit(Displayable):
         -------
         DataFrame
             `subject`, `parameter`, `estimate`, `low` and `high`.
+
+        Examples
+        --------
+        >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+        >>> options = {"signals": {"da_outcome": "outcome"}, "fit_to": "signals"}
+        >>> fit = nrl.fit(nrl.record(sim, rng=1), "sarsa", **options)
+        >>> table = fit.intervals(n_resamples=20)
         """
         estimates, n_jobs = self._by_subject()[self.free].to_numpy(), self.study.options.n_jobs
         return bootstrap_intervals(self.spec, self.subjects, estimates, n_resamples, n_jobs, rng)
@@ -391,6 +404,12 @@ class Fit(Displayable):
         -------
         DataFrame
             A row for each observation, with `subject`, `session` and `trial`.
+
+        Examples
+        --------
+        >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+        >>> fit = nrl.fit(nrl.record(sim, rng=1), "sarsa", signals={"da_outcome": "outcome"})
+        >>> table = fit.traces("da_outcome")
         """
         terms = {term.column: term for term in self.spec.signals}
         term = terms[require_known("signal", signal, terms)]
@@ -423,6 +442,13 @@ class Fit(Displayable):
         -------
         DataFrame
             A table of trials like the one that was fitted.
+
+        Examples
+        --------
+        >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+        >>> fit = nrl.fit(sim.trials, "sarsa")
+        >>> len(fit.simulate(rng=1)) == len(sim.trials)
+        True
         """
         return play_own_sessions(self.data, self.spec.model, self.values(), rng)
 
@@ -440,6 +466,12 @@ class Fit(Displayable):
         -------
         DataFrame
             `subject`, `measure`, `condition`, `animals` and `model`.
+
+        Examples
+        --------
+        >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+        >>> fit = nrl.fit(sim.trials, "sarsa")
+        >>> stays = fit.check().query("measure == 'stay'")
         """
         streams = np.random.default_rng(rng).spawn(
             require_count("n_repeats", n_repeats, most=10_000)

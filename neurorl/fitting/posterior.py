@@ -247,6 +247,11 @@ class Posterior(Displayable):
         DataFrame
             `measure`, `condition`, `animals`, and the simulations' mean `model` and their central
             95% from `low` to `high`.
+
+        Examples
+        --------
+        >>> sim = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, n_subjects=4, rng=0)
+        >>> table = nrl.sample(sim.trials, "sarsa").check(n_repeats=5)
         """
         model, data, keys = self.spec.model, self.study.data, KEYS[1:]
         pooled = [self.draws[name].reshape(-1, len(self.subjects)) for name in model.free]
