@@ -15,6 +15,7 @@ from scipy import stats
 from neurorl.data.designs import Vary, make_design
 from neurorl.engine.design import Effect
 from neurorl.fitting.hierarchy import Hierarchy
+from neurorl.fitting.likelihood import FitSpec
 from neurorl.fitting.parameter_map import STARTS_IN_BLOCK
 from neurorl.fitting.study import Study
 from neurorl.fitting.tempering import fit_tempered
@@ -32,19 +33,34 @@ def unfixed(study: Study, learner: str, readout: str | None, names: Iterable[str
     return [name for name in names if name in model.parameters and name not in model.given]
 
 
+def guarded_formulas(study: Study, learner: str, readout: str | None) -> dict[str, str]:
+    """The learner's formulas, and all their terms on stickiness and lapses too."""
+    formulas = dict(study.models[learner].design.formulas)
+    every = " + ".join(f"({formula})" for formula in dict.fromkeys(formulas.values()))
+    guards = unfixed(study, learner, readout, IMPOSTORS) if formulas else []
+    return formulas | {name: every for name in guards if name not in formulas}
+
+
+def spec_with_formulas(
+    study: Study, learner: str, readout: str | None, vary: Vary, free: Iterable[str], centre: bool
+) -> FitSpec:
+    """For a study's learner, with these formulas in place of its own."""
+    model, other = study.models[learner], copy.copy(study)
+    design = make_design(study.data.table, model.learner.inputs, vary, fitting=True, centre=centre)
+    freed = [*free, *(name for name in vary if name not in model.given)]
+    other.models = {learner: model.with_design(design, freed)}
+    return other.spec(learner, readout)
+
+
 def fit_formulas(
     study: Study, learner: str, readout: str | None, vary: Vary, free: Iterable[str] = ()
 ) -> Hierarchy:
-    """The hierarchical fit of a study's learner, with these formulas in place of its own.
+    """The hierarchical fit of such a spec.
 
     The columns are centred. Otherwise a prior that pulls on a poorly known parameter would pull
     harder at one level than at another, and so invent an effect.
     """
-    model, other = study.models[learner], copy.copy(study)
-    design = make_design(study.data.table, model.learner.inputs, vary, fitting=True, centre=True)
-    freed = [*free, *(name for name in vary if name not in model.given)]
-    other.models = {learner: model.with_design(design, freed)}
-    spec = other.spec(learner, readout)
+    spec = spec_with_formulas(study, learner, readout, vary, free, centre=True)
     if not spec.use_all_starts:  # under the group's prior, rival optima are rare
         spec = replace(spec, starts=spec.starts[:STARTS_IN_BLOCK])
     return fit_tempered(spec, study.subjects, study.options.n_jobs)[1]
@@ -88,9 +104,7 @@ def effects_of(study: Study, learner: str, readout: str | None) -> pd.DataFrame:
     if not design.formulas:
         raise ValueError("Only a fit with vary= has effects, as in vary={'alpha': 'laser'}.")
     study = study.by_animal()
-    every = " + ".join(f"({formula})" for formula in dict.fromkeys(design.formulas.values()))
-    guards = dict.fromkeys(unfixed(study, learner, readout, IMPOSTORS), every)
-    hierarchy = fit_formulas(study, learner, readout, guards | dict(design.formulas))
+    hierarchy = fit_formulas(study, learner, readout, guarded_formulas(study, learner, readout))
     asked = design.all_effects()
     rows = [hierarchy.model.names.index(effect.name) for effect in asked]
     coefficients = hierarchy.posterior.coefficients

@@ -14,6 +14,7 @@ from neurorl._checks import Seed, import_extra, listing, require_count
 from neurorl._display import FEW_ROWS, Displayable
 from neurorl.data.designs import Vary
 from neurorl.engine.design import Effect
+from neurorl.fitting.effects import guarded_formulas, spec_with_formulas
 from neurorl.fitting.estimates import targets_of
 from neurorl.fitting.fit import model_name
 from neurorl.fitting.group import group_model
@@ -109,7 +110,9 @@ def sample(
     for k in bounds or ():
         declared = model.parameters[k]
         model.parameters[k] = replace(declared, limits=(declared.low, declared.high))
-    spec = study.spec(name, readout if signals else None)
+    own_readout = readout if signals else None
+    formulas = guarded_formulas(study, name, own_readout)
+    spec = spec_with_formulas(study, name, own_readout, formulas, free=(), centre=False)
     if chains * draws * len(study.subjects) * len(spec.parameters.names) > MAX_NUMBERS:
         raise ValueError("So many draws would not fit in memory. Keep fewer, with a larger thin=.")
     if not spec.use_all_starts:
@@ -122,7 +125,7 @@ def sample(
         target, hierarchy, shape, thin, n_jobs, np.random.default_rng(rng)
     )
     named, summary = _set_out(made, hierarchy, [subject.label for subject in subjects])
-    label = model_name(name, readout if signals else None)
+    label = model_name(name, own_readout)
     posterior = Posterior(label, named, summary.join(diagnostics), sweeps, spec, study)
     if not posterior.converged:
         warnings.warn(posterior.convergence(), stacklevel=2)
@@ -224,8 +227,8 @@ class Posterior(Displayable):
 
         `low` to `high` holds 95% of the draws, and `p` is twice the share on the rarer side of 0.
         """
-        rows = []
-        for effect in self.spec.model.design.all_effects():
+        (asked,), rows = self.study.models.values(), []
+        for effect in asked.design.all_effects():
             x = self.draws[f"{effect.name}_mean"]
             rarer = min(np.sum(x > 0), np.sum(x < 0))
             p = min(2 * (rarer + 1) / (x.size + 1), 1.0)
