@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from neurorl._checks import require_known
 from neurorl.analysis.analyse import analyse
 from neurorl.engine import Task
 from neurorl.fitting.posterior import sample
@@ -29,7 +28,6 @@ def analyse_and_write(
     outputs: Outputs,
     synthetic: str = "",
 ) -> None:
-    require_known("format of --figures", outputs.figures or "pdf", ("pdf", "svg"))
     with results_folder(out, inputs) as folder:  # first, so that a bad --out costs no wait
         result = analyse(trials, task=task, **options, n_jobs=n_jobs, rng=seed)
         write_analysis(result, folder, outputs, synthetic)
@@ -48,6 +46,7 @@ def sample_and_write(
     out: Path,
     record: dict[str, Any],
     inputs: list[Path],
+    figures: str | None,
 ) -> None:
     own = dict(options)
     learners, (readout, *others) = own.pop("learners"), own.pop("readout")
@@ -60,7 +59,7 @@ def sample_and_write(
             sample(trials, name, task=task, readout=readout, **own, n_jobs=n_jobs, rng=seed)
             for name in learners
         ]
-        write_posteriors(posteriors, folder)
+        write_posteriors(posteriors, folder, figures)
         settings = {**record, **options, "posterior": True, "seed": seed}
         write_run(folder / "run.json", settings, inputs)
     posteriors.sort(key=lambda posterior: posterior.converged)

@@ -14,7 +14,6 @@ from neurorl._checks import Label, Seed, as_names, counted, listing, require_cou
 from neurorl.data.covariates import columns_behind, covariate_columns
 from neurorl.data.dataset import make_dataset
 from neurorl.data.designs import Vary, check_vary, columns_of, make_design
-from neurorl.data.event_stream import TimedTask
 from neurorl.data.subjects import Nuisance, split_subjects
 from neurorl.data.units import Units, join_units, split_units
 from neurorl.engine import Learner, Parameter, Task
@@ -103,7 +102,7 @@ class Study:
             # Timed events are learnt over days, so a session's spread is itself evidence.
             options = replace(options, scale="none" if task.carries_over else "residual")
         self.options, named = options, _check_signals(options)
-        self.traces = [x for x in named if named[x] == TRACE and isinstance(task, TimedTask)]
+        self.traces = [x for x in named if named[x] == TRACE and task.has_traces]
         self.signals = {x: event for x, event in named.items() if x not in self.traces}
         behaviour, vary = terms_of(options.behaviour), check_vary(options.vary)
         self.behaviour = list(behaviour)
@@ -116,6 +115,8 @@ class Study:
         if options.unit is not None:
             shared = [*task.headers_read(), "forced", *(term.column for term in behaviour)]
             shared += columns_of([x for rule in rules.values() for x in rule.inputs], vary)
+            shared = [name for name in shared if name not in task.signal_columns]
+            trials = task.numbered(trials)
             if by_animal:
                 shared += columns_behind(as_names(options.covariates))
                 shared += as_names(options.scored)

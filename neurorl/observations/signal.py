@@ -23,7 +23,7 @@ from neurorl.observations.least_squares import (
     project_out,
     solve_normal_equations,
 )
-from neurorl.observations.readouts import readout_matrix
+from neurorl.observations.readouts import readout_matrix, reward_and_prediction
 from neurorl.observations.segments import Segments, segments_for
 from neurorl.observations.term import Data, Term
 
@@ -69,12 +69,9 @@ class Signal(Term):
         model = self.design_matrix(signal, agent).fit()
         if np.isnan(model.variance):
             return SignalWeights(n=len(signal.step))
-        own = self.design_matrix(signal.in_own_units(), agent).fit().weights[: len(readout)]
+        own = self.design_matrix(signal.in_own_units(), agent).fit().weights
         r2 = 1 - model.rss / DesignMatrix(signal).fit().rss
-        if not readout[:, :2].any():  # a rule's extra has a gain and nothing else
-            return SignalWeights(own[0], np.nan, r2, len(signal.step))
-        on_prediction, on_rpe = own @ readout[:, :2]  # rpe = value - prediction
-        return SignalWeights(on_rpe, on_prediction - on_rpe, r2, len(signal.step))
+        return SignalWeights(*reward_and_prediction(own, readout), r2, len(signal.step))
 
     def covariate_weights(self, subject: Subject, agent: Agent) -> np.ndarray:
         """At the agent's last run, in the signal's own units; NaN where the rest absorb one.

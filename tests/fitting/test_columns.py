@@ -28,6 +28,16 @@ def test_each_unit_has_its_own_weights_and_the_animal_is_what_counts():
     assert sorted(analysis.scores["subject"].unique()) == [1, 2, 3, 4]
 
 
+def test_units_of_opposite_sign_do_not_cancel_in_silence():
+    trials = with_gains(np.random.default_rng(0), np.tile([2.0, -2.0], (4, 1)))
+    usual, turned = (
+        nrl.analyse(trials, "sarsa", **RATE, unit="neuron", habits=False, sign=sign)
+        for sign in ("positive", "any")
+    )
+    assert "4 fell as reward rose" in usual.verdict and "sign='any'" in usual.verdict
+    assert turned.conclusions["rpe"][0] == "yes"
+
+
 def test_copies_of_a_neuron_add_no_evidence():
     one = with_gains(np.random.default_rng(0), np.full((4, 1), 0.2))
     copies = pd.concat(one.assign(neuron=k) for k in range(3))

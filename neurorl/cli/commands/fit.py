@@ -156,7 +156,7 @@ def fit(
         record = {"command": "fit", "task": task, **reading}
         if posterior:
             options |= {"readout": readout or ["mixture"], "draws": draws}
-            sample_and_write(trials, world, options, seed, n_jobs, out, record, paths)
+            sample_and_write(trials, world, options, seed, n_jobs, out, record, paths, figures)
         else:
             outputs = Outputs(steps, figures)
             analyse_and_write(trials, world, options, seed, n_jobs, out, record, paths, outputs)
