@@ -30,8 +30,8 @@ CALIBRATIONS = {
     "small": [(6, model, 100, 1) for model in ("choices", "signal", "five", "slow", "neurons")],
     "medium": [(40, model, 50, 1) for model in ("choices", "signal", "slow")]
     + [(40, "five", 25, 6)],
-    "large": [(300, "choices", 30, 2), (300, "signal", 30, 2)],
-    "large_five": [(300, "five", 10, 16)],
+    "large": [(300, "signal", 30, 1), (300, "choices", 30, 1)],
+    "large_five": [(300, "five", 8, 12)],
 }
 
 
@@ -78,7 +78,8 @@ def calibration(cases, rng):
         p = min(stats.kstest(ranks[name], "uniform").pvalue for name in ranks) * ranks.shape[1]
         covers = (abs(ranks - 0.5) < 0.45).mean(axis=None)
         print(f"| {n} | {model} | {n_studies} | {min(p, 1):.2f} | {covers:.0%} |")
-        print("  Mean ranks:", ranks.mean().round(2).to_dict(), flush=True)
+        print("  Mean ranks:", ranks.mean().round(2).to_dict())
+        print("  Covers:", (abs(ranks - 0.5) < 0.45).mean().round(2).to_dict(), flush=True)
 
 
 def report(label, posterior, seconds):

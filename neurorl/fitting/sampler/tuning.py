@@ -29,11 +29,14 @@ def start(
     posterior, n_subjects = hierarchy.posterior, len(target.subjects)
     best, has_second, second, precisions = _modes(target, hierarchy)
     roots = np.sqrt(posterior.sd)
+    # A subject tells of an SD only as far as its own value is known beside that SD.
+    reliability = 1 - np.einsum("sii->si", posterior.covariances) / posterior.sd**2
+    n_telling = np.sum(np.maximum(reliability, 0) ** 2, axis=0)
     proposals = Proposals(
         *hierarchy.stand_ins,
         has_second * _SECOND_SHARE,
         *_gaussian(second, precisions),
-        *_gaussian(roots, np.diag((n_subjects + 4) / roots**2)),
+        *_gaussian(roots, np.diag((n_telling + 4) / roots**2)),
         np.ones(n_subjects, np.int64),
     )
     grid, n_cells = target.priors.sd_grid, target.priors.sd_priors.shape[1]
