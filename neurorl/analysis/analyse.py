@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from neurorl._display import Displayable, as_html
 from neurorl.analysis import summaries
 from neurorl.analysis.comparison import Comparison, compare
 from neurorl.analysis.conclusion import YES, Conclusion
+from neurorl.analysis.first_use import compiling_ahead
 from neurorl.analysis.methods import methods_of
 from neurorl.analysis.questions import conclude_signals
 from neurorl.analysis.ranking import Standings, conclude_from_scores, with_best
@@ -293,13 +295,15 @@ def analyse(
     >>> text = analysis.verdict
     """
     options = FitOptions.among(locals())
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        study = comparing(trials, learners, options)
-        scores, traces = score_all(study, readout)
-    pairs = study.with_readouts(readout) if study.is_recorded else []
-    of_choices = [fit_learner(study, name) for name in study.choosers()]
-    with_signals = [fit_learner(study, name, x) for name, x in pairs]
-    asked = conclude_signals(study, {fit.learner: fit.values() for fit in of_choices})
+    with ExitStack() as stack:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            study = comparing(trials, learners, options)
+            stack.enter_context(compiling_ahead(study))
+            scores, traces = score_all(study, readout)
+        pairs = study.with_readouts(readout) if study.is_recorded else []
+        of_choices = [fit_learner(study, name) for name in study.choosers()]
+        with_signals = [fit_learner(study, name, x) for name, x in pairs]
+        asked = conclude_signals(study, {fit.learner: fit.values() for fit in of_choices})
     fits = {fit.name: fit for fit in [*of_choices, *with_signals]}
     for column, conclusion in asked.items():
         if _has_own_rate(conclusion, with_signals):

@@ -105,7 +105,7 @@ class Agent:
             elif self.fitting and owner not in model.free:
                 held = name in COMMON and model.value(name) == COMMON[name].default
                 fields[name] = (
-                    Constant(model.value(name)) if held else self._plain_values[slot, 0, ...]
+                    Constant(float(model.value(name))) if held else self._plain_values[slot, 0, ...]
                 )
             else:
                 fields[name] = self.values[slot, ...]
@@ -131,7 +131,7 @@ class Agent:
             trace=_trace(task, number),
             basis=task.basis.bundle() if task.basis else Constant(False),
             masked=Constant(task.masked),
-            always_active=Constant(float(task.n_active * task.all_active)),
+            always_active=Constant(int(task.n_active * task.all_active)),
             **option_lists(task.available()),
             end=len(task.states),
             logits=np.zeros(task.n_actions, number),

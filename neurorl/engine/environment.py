@@ -44,7 +44,7 @@ def row_dtype(task: Task) -> np.dtype:
 @unchecked
 def _list_features(env: Any, i: int, which: int, rows: Any) -> None:
     length = 0
-    for k in range(int(env.t.n_active)):
+    for k in range(env.t.n_active):
         if rows[k] >= env.n_rows:
             raise IndexError("The task named a feature that it does not have.")
         if rows[k] >= 0:
@@ -56,7 +56,7 @@ def _list_features(env: Any, i: int, which: int, rows: Any) -> None:
 
 @unchecked
 def _write_observation(env: Any, i: int, which: int) -> None:
-    for k in range(int(env.n_dimensions)):
+    for k in range(env.n_dimensions):
         env.tape.observation[i, which, k] = env.t.observation[k]
 
 
@@ -178,7 +178,7 @@ class Environment:
             **{"observation": np.zeros(task.n_dimensions), "offered": np.ones(task.n_actions, bool)}
             | {k: x if isinstance(x, Bundle) else np.array(x, order="C") for k, x in initial},
             drawing=drawing,
-            n_active=Constant(float(task.n_active)),
+            n_active=Constant(int(task.n_active)),
             rng=stream(),
             now=self.now,
             features=np.full(task.n_active, -1),
@@ -200,7 +200,7 @@ class Environment:
             column=column,
             **option_lists(np.ones((2, task.n_actions), bool) if task.masked else task.available()),
             masked=Constant(task.masked),
-            n_dimensions=Constant(float(task.n_dimensions)),
+            n_dimensions=Constant(int(task.n_dimensions)),
             limit_is_terminal=Constant(task.limit_is_terminal),
             end=len(task.states),
             n_rows=task.n_rows,

@@ -65,7 +65,7 @@ def _feature_list(run: Any, i: int, which: int) -> Features:
     tape = run.tape
     length: Any = np.intp(tape.lengths[i, which])
     if run.always_active:  # a length that is known when compiling unrolls each loop over features
-        length = int(run.always_active) if length else 0
+        length = run.always_active if length else 0
     return Features(head(tape.features, (i, which), length), head(tape.weights, (i, which), length))
 
 

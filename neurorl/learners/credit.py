@@ -13,6 +13,7 @@ from neurorl.learners.shuffling import shuffle
 CHANG_WALK, CHANG_NOISE = 0.01, 0.1  # variances
 
 
+@unchecked
 def unexplained(estimates: Any, earners: Any, total: float) -> Number:
     error = total
     for row in earners:
@@ -20,6 +21,7 @@ def unexplained(estimates: Any, earners: Any, total: float) -> Number:
     return error
 
 
+@unchecked
 def inverse_variance(p: Params, m: Memory, earners: Any, total: float) -> None:
     """The less certain a module is, the more of the error it takes (Rothkopf & Ballard 2010)."""
     error, total_variance = unexplained(m.reward, earners, total), m.noise[0]

@@ -147,7 +147,7 @@ class PredatorPrey(ModularTask):
         if t.drawing:
             _populate(t)
             _write_places(t, trial)
-        for k in range(int(t.n_active)):
+        for k in range(t.n_active):
             east, north = trial.object_x[k] - trial.x, trial.object_y[k] - trial.y
             t.features[k] = _feature(t, trial.module[k], east, north)
         return FIELD
@@ -158,7 +158,7 @@ class PredatorPrey(ModularTask):
         if t.drawing:
             _write_places(t, trial)
             _move(t, trial, action)
-        for k in range(int(t.n_active)):
+        for k in range(t.n_active):
             east = trial.next_object_x[k] - trial.next_x
             north = trial.next_object_y[k] - trial.next_y
             t.features[k] = _feature(t, trial.module[k], east, north)
@@ -175,7 +175,7 @@ def _feature(t: Variables, module: int, east: int, north: int) -> int:
 def _populate(t: Variables) -> None:
     """Draw an episode's modules, list them in order, and scatter them and the agent."""
     t.places[-1, 0], t.places[-1, 1] = integer(t.rng, t.size), integer(t.rng, t.size)
-    for k in range(int(t.n_active)):
+    for k in range(t.n_active):
         first = t.draws[k, 0]
         other = first + integer(t.rng, t.draws[k, 1] - first)
         t.deck[first], t.deck[other] = t.deck[other], t.deck[first]
@@ -196,7 +196,7 @@ def _elsewhere(t: Variables, x: int, y: int) -> tuple[int, int]:
 @unchecked
 def _write_places(t: Variables, trial: Trial) -> None:
     trial.x, trial.y = t.places[-1, 0], t.places[-1, 1]
-    for k in range(int(t.n_active)):
+    for k in range(t.n_active):
         trial.module[k] = t.present[k]
         trial.object_x[k], trial.object_y[k] = t.places[k, 0], t.places[k, 1]
 
@@ -208,7 +208,7 @@ def _move(t: Variables, trial: Trial, action: int) -> None:
     x = t.places[-1, 0] = trial.next_x = min(max(trial.x + EAST[move], 0), t.size - 1)
     y = t.places[-1, 1] = trial.next_y = min(max(trial.y + NORTH[move], 0), t.size - 1)
     reward = t.reward_noise * normal(t.rng) if t.reward_noise else 0.0
-    for k in range(int(t.n_active)):
+    for k in range(t.n_active):
         its_x, its_y, hunts = t.places[k, 0], t.places[k, 1], t.present[k] >= t.n_foods
         if hunts:
             stride = uniform(t.rng) < t.pursuit

@@ -1,5 +1,6 @@
 """The verdict on synthetic studies that were made without neurorl."""
 
+import multiprocessing
 import re
 
 import matplotlib.pyplot as plt
@@ -14,7 +15,7 @@ from scipy import stats
 from studies import STUDIES, bandit, error, grid, judge, predictions, slow_noise
 
 import neurorl as nrl
-from neurorl.analysis import claims
+from neurorl.analysis import claims, first_use
 
 OUTCOME = {"signals": {"da": "outcome"}}
 # The first two answers and the rate do not depend on the league table, so keep that small.
@@ -248,3 +249,13 @@ def test_a_critic_that_leads_by_chance_does_not_give_the_choices_rate():
     assert row["best"][0] == "actor_critic" and "sarsa" in row["best"]
     assert 0.75 < row["alpha"] / 0.3 < 1.33
     assert re.search(r"rate is [\d.]+, under (sarsa|q_learning)\.", result.verdict)
+
+
+def test_compiling_in_a_second_process_changes_nothing_and_leaves_none(monkeypatch):
+    trials = STUDIES["rpe_fast"](np.random.default_rng(0)).trials
+    alone = nrl.analyse(trials, "sarsa", **OUTCOME, **QUICK)
+    before = set(multiprocessing.active_children())
+    monkeypatch.setattr(first_use, "take_misses", lambda: ["the task bandit"])
+    helped = nrl.analyse(trials, "sarsa", **OUTCOME, **QUICK, n_jobs=2)
+    assert helped.verdict == alone.verdict
+    assert set(multiprocessing.active_children()) == before

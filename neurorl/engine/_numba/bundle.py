@@ -28,7 +28,7 @@ Schema = tuple[tuple[str, str, Any], ...]
 class Constant(NamedTuple):
     """A number compiled into the kernel, so that the branches it rules out cost nothing."""
 
-    value: float | bool
+    value: float | int | bool
 
 
 class Live(NamedTuple):
@@ -126,7 +126,7 @@ class _Opened(types.Type):
             if form == "bundle":
                 kind = _opened(detail)
             elif form == "constant":
-                kind = types.boolean if isinstance(detail, bool) else types.float64
+                kind = {bool: types.boolean, int: types.intp}.get(type(detail), types.float64)
             else:
                 element, ndim = _element(detail[0]), detail[1]
                 kind = (

@@ -10,6 +10,13 @@ from numba.core.caching import FunctionCache
 from neurorl.engine.fingerprint import digest
 
 log = logging.getLogger("neurorl")
+_misses: list[str] = []
+
+
+def take_misses() -> list[str]:
+    """What was not on disk, and so had to be compiled, since the last call."""
+    labels, _misses[:] = list(_misses), []
+    return labels
 
 
 class _Cache(FunctionCache):
@@ -41,6 +48,7 @@ class _Cache(FunctionCache):
             with suppress(OSError):
                 self.flush()
         if result is None:
+            _misses.append(self._label)
             log.info("Compiling %s (once; later runs reuse it)", self._label)
         return result
 
