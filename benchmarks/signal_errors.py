@@ -14,7 +14,7 @@ N_STUDIES, N_ANIMALS = 40, 10
 # The signal's rate over the choices', and the lag-1 correlation of its noise.
 CASES = [(1.0, 0.0), (1.0, 0.95), (0.5, 0.0), (0.5, 0.95)]
 
-print("| Signal's rate | Noise's correlation | ± 1.96 SE covers | Studies with the note |")
+print("| Signal's rate | Noise's correlation | Studies with the note | ± 1.96 SE covers |")
 print("|---|---|---|---|")
 for ratio, rho in CASES:
     rng, covered, named = np.random.default_rng(0), [], 0
@@ -23,6 +23,7 @@ for ratio, rho in CASES:
         clean = error(table, predictions(table, ratio * rates, "choice"))
         table["da"] = clean + 0.5 * slow_noise(rng, len(table), rho)
         fit = nrl.fit(table, "q_learning", signals={"da": "outcome"}).table
-        covered += list(abs(fit["alpha"] - rates[::1000]) < 1.96 * fit["alpha_se"])
+        covers = abs(fit["alpha"] - rates[::1000]) < 1.96 * fit["alpha_se"]
+        covered += list(covers[fit["alpha_se"].notna()])
         named += fit["note"].str.contains("rate of its own").any()
-    print(f"| {ratio:g} x | {rho:g} | {np.mean(covered):.0%} | {named} of {N_STUDIES} |")
+    print(f"| {ratio:g} x | {rho:g} | {named} of {N_STUDIES} | {sum(covered)} of {len(covered)} |")

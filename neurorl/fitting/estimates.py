@@ -122,7 +122,8 @@ def parameter_table(
     for row, fit in zip(errors, fits, strict=True):
         row *= fit.checks.inflation if fit.checks else 1
     for subject, note in rate_notes([fit.checks for fit in fits]):
-        diagnostics.notes[subject].append(note)
+        diagnostics.notes[subject].append(f"no errors: {note}")
+        errors[subject] = np.nan  # they assume one rate, and would seldom cover
 
     table = {"subject": pd.Series([subject.label for subject in subjects])}
     for name in dict.fromkeys([*model.parameters, *free]):

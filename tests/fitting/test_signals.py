@@ -6,6 +6,7 @@ import pytest
 from numpy.polynomial.legendre import legvander
 from numpy.testing import assert_allclose
 from scipy import optimize
+from studies import bandit, error, predictions
 
 import neurorl as nrl
 
@@ -204,3 +205,14 @@ def test_no_learner_is_credited_with_choices_that_are_coin_flips():
     (row,) = result.conclusions.itertuples()
     assert row.learns != "yes" and row.best[0] == "uniform"
     assert nrl.compare(nrl.cross_validate(trials, "sarsa")).findings() == [result.verdict]
+
+
+def test_a_rate_that_is_a_compromise_gets_no_error():
+    rng = np.random.default_rng(0)
+    table, rates = bandit(rng, n=6, length=200)
+    for ratio, is_compromise in ((1.0, False), (0.4, True)):
+        clean = error(table, predictions(table, ratio * rates, "choice"))
+        table["da"] = clean + 0.5 * rng.normal(size=len(table))
+        fit = nrl.fit(table, "q_learning", signals={"da": "outcome"}).table
+        assert (fit["note"].str.contains("slower rate of its own") == is_compromise).all()
+        assert (fit["alpha_se"].isna() == is_compromise).all()
