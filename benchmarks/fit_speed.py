@@ -15,6 +15,16 @@ from _timing import cpu_seconds
 import neurorl as nrl
 
 REPEATS = 5
+# The job, its subjects and their trials. The first two are the baseline's own.
+SIZES = [
+    ("A", 200, 500),
+    ("B", 20, 5000),
+    ("A", 200, 150),
+    ("A", 50, 2000),
+    ("A", 5, 20_000),
+    ("B", 30, 700),
+    ("B", 4, 25_000),
+]
 
 
 class Mine(nrl.Learner):
@@ -71,51 +81,57 @@ def loglik(trials, learner, **options):
     return nrl.fit(trials, learner, **options).table["loglik"].to_numpy()
 
 
-def fits(job, rng):
+def fits(job, n_subjects, n_trials, rng):
+    is_own_size = (job, n_subjects, n_trials) in SIZES[:2]
+    hand.JOBS[job] |= {"n_subjects": n_subjects, "n_trials": n_trials}
+    label = f"{job}, {n_subjects} x {n_trials:,}"
     trials, free = hand.make_trials(job, rng), hand.JOBS[job]["free"]
     found = race(
         hand=lambda: hand.fit(job, trials, np.random.default_rng(0)),
         ours=lambda: loglik(trials, "q_learning", free=free),
         own=lambda: loglik(trials, Mine, free=free),
     )
-    row(job, "hand", *found, hand.JOBS[job]["n_subjects"])
-    row(f"{job}, a user's rule", "hand", *found, hand.JOBS[job]["n_subjects"], ours="own")
-    if job == "A" and importlib.util.find_spec("cpm"):
+    row(label, "hand", *found, n_subjects)
+    if is_own_size:
+        row(f"{label}, a user's rule", "hand", *found, n_subjects, ours="own")
+    if is_own_size and job == "A" and importlib.util.find_spec("cpm"):
         found = race(  # cpm's values start at 0.5
             1,
             cpm=lambda: with_cpm(trials),
             ours=lambda: loglik(trials, "q_learning", fixed={"q0": 0.5}),
         )
-        row("A", "cpm", *found, hand.JOBS[job]["n_subjects"])
+        row(label, "cpm", *found, n_subjects)
 
 
 def simulations(rng, n_subjects=100, n_trials=5000):
     x, sizes = np.array([0.3, 4, 0.3, 0, 0]), {"n_subjects": n_subjects, "n_trials": n_trials}
 
-    def ours():
-        return nrl.simulate("bandit", "q_learning", {"alpha": 0.3, "beta": 4}, **sizes, rng=rng)
+    def ours(**options):
+        params = {"alpha": 0.3, "beta": 4}
+        return nrl.simulate("bandit", "q_learning", params, **sizes, **options, rng=rng)
 
     seconds = race(
         hand=lambda: [hand.simulate(x, rng.random((n_trials, 2))) for _ in range(n_subjects)],
+        returns=lambda: ours(keep_steps=False),
         call=ours,
         steps=lambda: ours().steps,
     )[1]
     rates = {name: n_subjects * n_trials / 1e6 / x for name, x in seconds.items()}
-    print("\n| Simulation | M trials/s | M steps/s | Steps, as a share of the hand loop's |")
-    print("|---|---|---|---|")
-    for name, label, steps in (
-        ("hand", "by hand", 1),
-        ("call", "`simulate`", 2),
-        ("steps", "`simulate(...).steps`", 2),
-    ):
-        rate = rates[name]
-        print(f"| {label} | {rate:.1f} | {steps * rate:.1f} | {steps * rate / rates['hand']:.2f} |")
+    print("\n| Simulation | Million trials a second | Against by hand |\n|---|---|---|")
+    labels = {
+        "hand": "by hand",
+        "returns": "`simulate(..., keep_steps=False)`",
+        "call": "`simulate`",
+        "steps": "`simulate(...).steps`",
+    }
+    for name, label in labels.items():
+        print(f"| {label} | {rates[name]:.1f} | {rates[name] / rates['hand']:.2f} |")
 
 
 if __name__ == "__main__":
     generator = np.random.default_rng(2027)
     print("| Job | Peer | Its ms a subject | Ours | Times as fast | Our worst loglik less its |")
     print("|---|---|---|---|---|---|")
-    for name in hand.JOBS:
-        fits(name, generator)
+    for size in SIZES:
+        fits(*size, generator)
     simulations(generator)

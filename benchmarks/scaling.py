@@ -18,10 +18,12 @@ FITS = {
     "`fit` with a signal": lambda x, **options: nrl.fit(x, "sarsa", signals=SIGNALS, **options),
     "`cross_validate`": lambda x, **options: nrl.cross_validate(x, "sarsa", **options),
 }
-GROWN = {  # in millions of trials or samples
-    "subjects": lambda millions: on_trials(int(200 * millions), 5),
-    "one subject's trials": lambda millions: on_trials(1, int(1000 * millions)),
-    "samples": lambda millions: on_samples(int(125 * millions)),
+GROWN = {  # the calls for a size, and the smaller size: in trials, or samples
+    "subjects": (lambda n: on_trials(n // 5000, 5), 1_000_000),
+    "one subject's trials": (lambda n: on_trials(1, n // 1000), 1_000_000),
+    "samples": (lambda n: on_samples(n // 8000), 1_000_000),
+    "subjects, with a design": (lambda n: with_design(n // 1000), 20_000),
+    "timed trials": (lambda n: on_events(n // 50), 1000),
 }
 
 
@@ -38,7 +40,30 @@ def on_trials(*sizes):
         "`read_trials`, a CSV file": lambda: nrl.read_trials("trials.csv"),
         "`simulate` and `record`": lambda: synthetic(*sizes),
         "`replay`": lambda: nrl.replay(trials, "sarsa"),
-        **{name: lambda job=job: job(trials) for name, job in FITS.items()},
+        **{name: lambda job=job: job(trials) for name, job in list(FITS.items())[:2]},
+    }
+
+
+def with_design(n_subjects):
+    times = {"rt": ("diffusion", "cue")}
+    sizes = {"n_subjects": n_subjects, "n_sessions": 5}
+    trials = nrl.simulate("bandit", "sarsa", {"alpha": 0.3}, **sizes, behaviour=times, rng=0).trials
+    trials["laser"] = trials["trial"] % 5 == 0
+    return {
+        "`cross_validate`": lambda: nrl.cross_validate(trials, "sarsa"),
+        "`Fit.effects`": lambda: nrl.fit(trials, "sarsa", vary={"alpha": "laser"}).effects,
+        "`fit` with a diffusion": lambda: nrl.fit(trials, "sarsa", behaviour=times),
+        "`sample`, one chain": lambda: nrl.sample(trials, "sarsa", chains=1),
+    }
+
+
+def on_events(n_sessions):
+    task = nrl.task("events", design="degradation")
+    sim = nrl.simulate(task, "td_context", n_sessions=n_sessions, n_trials=50, rng=0)
+    table, options = nrl.record(sim, events=["all"], rng=1), {"signals": {"da_all": "all"}}
+    return {
+        f"`fit`, `{name}`": lambda name=name: nrl.fit(table, name, task="events", **options)
+        for name in ("td_context", "anccr")
     }
 
 
@@ -53,38 +78,38 @@ def on_samples(n_trials):
     }
 
 
-def measure(grown, millions):
-    """Each call's first time and best of three, and the growth in peak memory."""
-    for job in GROWN[grown](0.02).values():
+def measure(grown, size):
+    """Each call's first time and best of three, and the growth in peak memory (1 MB at least)."""
+    make, smaller = GROWN[grown]
+    for job in make(min(smaller // 4, 20_000)).values():
         job()
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    jobs = GROWN[grown](int(millions))
+    jobs = make(int(size))
     times = {name: [wall_seconds(job) for _ in range(3)] for name, job in jobs.items()}
-    megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    megabytes = max((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024, 1.0)
     found = {f"{name}, s": (min(x), x[0]) for name, x in times.items()}
     print(json.dumps(found | {"peak memory, MB": (megabytes, megabytes)}))
 
 
 def growth():
-    print("| Call | Grown in | 1 million | 10 million | Ratio | Of first calls |")
-    print("|---|---|---|---|---|---|")
-    for grown in GROWN:
-        calls = ([sys.executable, __file__, grown, millions] for millions in ("1", "10"))
+    print("| Call | Grown in | From | At that size | At ten times it | Ratio | Of first calls |")
+    print("|---|---|---|---|---|---|---|")
+    for grown, (_, size) in GROWN.items():
+        calls = ([sys.executable, __file__, grown, str(n)] for n in (size, 10 * size))
         small, large = (json.loads(subprocess.check_output(call)) for call in calls)
         for name, (least, first) in small.items():
             ratios = f"{large[name][0] / least:.1f} | {large[name][1] / first:.1f}"
-            print(
-                f"| {name} | {grown} | {least:.3g} | {large[name][0]:.4g} | {ratios} |", flush=True
-            )
+            costs = f"{least:.3g} | {large[name][0]:.4g}"
+            print(f"| {name} | {grown} | {size:,} | {costs} | {ratios} |", flush=True)
 
 
 def cores():
     print(
-        "\n| Call, on 100 subjects x 20,000 trials | One core, s | Two | Gain |\n|---|---|---|---|"
+        "\n| Call, on 40 subjects x 10,000 trials | One core, s | Two | Gain |\n|---|---|---|---|"
     )
-    trials = synthetic(100, 20)
+    trials = synthetic(40, 10)
     for name, job in FITS.items():
-        turns = [[wall_seconds(job, trials, n_jobs=n) for n in (1, 2)] for _ in range(5)]
+        turns = [[wall_seconds(job, trials, n_jobs=n) for n in (1, 2)] for _ in range(3)]
         one, two = map(min, zip(*turns, strict=True))
         print(f"| {name} | {one:.2f} | {two:.2f} | {one / two:.2f} |", flush=True)
 
