@@ -11,6 +11,7 @@ from neurorl.fitting.fit import Fit
 from neurorl.fitting.posterior import Posterior
 from neurorl.fitting.safeguards import weak_prior
 from neurorl.fitting.study import Study
+from neurorl.fitting.tempering import signals_in
 from neurorl.observations.choices import CHOICES
 from neurorl.observations.segments import drift_of
 
@@ -87,6 +88,11 @@ def methods_of_posterior(posterior: Posterior) -> str:
         [
             *_models(study, dict.fromkeys(study.models, names)),
             f"The likelihood was that of the {listing(targets_of(posterior.spec))}.",
+            *(
+                f"That of the signals was raised to the power {signal.power:.2g}, to allow for "
+                "their fitted weights and for slow or shared noise."
+                for signal in signals_in(posterior.spec)[:1]
+            ),
             "Each parameter was normal over subjects, on a logit, log or linear scale. The "
             "group's means and SDs had neurorl's default priors, normal and half-normal.",
             f"We drew {n_chains} Markov chains of {n_draws:,} draws from the joint posterior, and "

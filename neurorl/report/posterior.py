@@ -43,6 +43,7 @@ def _can_check(posterior: Posterior) -> bool:
 
 def _section(posterior: Posterior, check: pd.DataFrame | None) -> dict[str, Any]:
     parameters, draws, estimates, chains = posterior.spec.parameters, posterior.draws, [], []
+    effects = [effect.name for effect in posterior.spec.model.design.all_effects()]
     means = np.stack([draws[f"{name}_mean"].ravel() for name in parameters.names], axis=1)
     typical = np.quantile(parameters.natural(means), [0.5, 0.025, 0.975], axis=0).T
     for name, scale, numbers in zip(parameters.names, parameters.scales, typical, strict=True):
@@ -52,7 +53,8 @@ def _section(posterior: Posterior, check: pd.DataFrame | None) -> dict[str, Any]
             "Each subject's median, and 95% of its draws.",
             (4.2, 2.0),
         )
-        estimates.append((name, *(f"{x:.3g}" for x in numbers), panel))
+        if name not in effects:  # which have a table of their own
+            estimates.append((name, *(f"{x:.3g}" for x in numbers), panel))
         for part in ("mean", "SD"):
             label = f"{part} of {literal(name)} ({scale} scale)"
             draw = partial(plot_chains, draws[f"{name}_{part.lower()}"], label)
