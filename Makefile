@@ -45,9 +45,7 @@ jordan: .venv/installed-dev
 	$(BIN)/python figures/redraw.py jordan2020
 
 bench: .venv/installed-dev
-	$(BIN)/python benchmarks/fit_speed.py
-	$(BIN)/python benchmarks/features.py
-	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/timings.py
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
