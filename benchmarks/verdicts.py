@@ -22,13 +22,15 @@ import neurorl as nrl
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 from other_studies import OTHERS  # noqa: E402
+from recorded_studies import RECORDED  # noqa: E402
 from studies import STUDIES, judge  # noqa: E402
 
 KEPT = ROOT / "results" / "verdicts.csv"
+EVERY = STUDIES | OTHERS | RECORDED
 
 
 def judged(name, seed):
-    study = (STUDIES | OTHERS)[name](np.random.default_rng(seed))
+    study = EVERY[name](np.random.default_rng(seed))
     with warnings.catch_warnings(action="ignore"):
         conclusions = nrl.analyse(study.trials, n_jobs=1, **study.options).conclusions
     return pd.DataFrame(judge(study, conclusions)).assign(study=name, seed=seed)
@@ -52,7 +54,7 @@ def report(table):
 
 if __name__ == "__main__":
     first, last = map(int, sys.argv[1:3] or (0, 39))
-    names = [x for x in STUDIES | OTHERS if any(part in x for part in sys.argv[3:] or [""])]
+    names = [x for x in EVERY if any(part in x for part in sys.argv[3:] or [""])]
     KEPT.parent.mkdir(exist_ok=True)
     done = set(pd.read_csv(KEPT).set_index(["study", "seed"]).index) if KEPT.exists() else set()
     jobs = [(x, seed) for seed in range(first, last + 1) for x in names if (x, seed) not in done]

@@ -11,25 +11,27 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from other_studies import OTHERS
+from recorded_studies import RECORDED
 from scipy import stats
 from studies import STUDIES, bandit, error, grid, judge, predictions, slow_noise
 
 import neurorl as nrl
 from neurorl.analysis import claims, first_use
 
+EVERY = STUDIES | OTHERS | RECORDED
 OUTCOME = {"signals": {"da": "outcome"}}
 # The first two answers and the rate do not depend on the league table, so keep that small.
 QUICK = {"readout": "rpe"}
 
 
 def made(name, seed=0):
-    return (STUDIES | OTHERS)[name](np.random.default_rng(seed))
+    return EVERY[name](np.random.default_rng(seed))
 
 
 @pytest.mark.filterwarnings("ignore:There is too little")
 def test_one_seed_of_every_study_meets_the_error_rates():
     rows = []
-    for name in STUDIES | OTHERS:
+    for name in EVERY:
         study = made(name)
         conclusions = nrl.analyse(study.trials, **QUICK, **study.options).conclusions
         rows += [row | {"study": name} for row in judge(study, conclusions)]
