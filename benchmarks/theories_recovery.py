@@ -1,6 +1,6 @@
 """Is the true theory found in synthetic raw photometry of contingency degradation?
 
-    python benchmarks/theories_recovery.py [--trace] [--studies N] [TRUE_THEORY ...]
+    python benchmarks/theories_recovery.py [--trace] [--studies N] [--first K] [TRUE_THEORY ...]
 
 Each study has 8 mice with 10 sessions of about an hour. Uncued rewards begin in the sixth. The
 error at every tick goes through a sensor, with bleaching, motion and noise. Then come the calls
@@ -47,6 +47,7 @@ def extracted(theory, rng, trace):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--trace", action="store_true")
 parser.add_argument("--studies", type=int, default=10)
+parser.add_argument("--first", type=int, default=1, help="to go on from an earlier run")
 parser.add_argument("theories", nargs="*")
 given, began = parser.parse_args(), time.process_time()
 learners, options = list(PUBLISHED), {"signals": {"da_all": "all"}}
@@ -54,7 +55,8 @@ if given.trace:
     learners, options = ["td_context", "td_csc"], {"signals": {"dff": "trace"}, "readout": "rpe"}
 
 rows = []
-for number, theory in product(range(1, given.studies + 1), given.theories or learners):
+numbers = range(given.first, given.first + given.studies)
+for number, theory in product(numbers, given.theories or learners):
     rng = np.random.default_rng([number, list(PUBLISHED).index(theory)])
     table, truth = extracted(theory, rng, given.trace)
     found = nrl.analyse(table, learners, task="events", **options)
@@ -62,5 +64,7 @@ for number, theory in product(range(1, given.studies + 1), given.theories or lea
     ratios = {f"{k} / true": (fitted[k] / x).median() for k, x in truth.items()}
     rows.append({"true": theory, "among the best": theory in best, "alone": best == [theory]})
     rows[-1] |= ratios | {"verdict's alpha": found.conclusions["alpha"][0]}
-    print(number, best, rows[-1], f"({time.process_time() - began:.0f} CPU s)", flush=True)
+    spent = time.process_time() - began
+    print(f"{theory}, study {number}: {best}, {pd.Series(ratios).round(2).to_dict()}", end=" ")
+    print(f"({spent:.0f} CPU s)", flush=True)
 print(pd.DataFrame(rows).groupby("true").mean().round(3).to_string())
