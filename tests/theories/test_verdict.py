@@ -103,3 +103,18 @@ def test_from_raw_photometry_to_the_verdict(command, tmp_path):
         assert pd.read_csv(tmp_path / file / "conclusions.csv")["best"][0].startswith("td_context")
         rates = pd.read_csv(tmp_path / file / "parameters.csv").set_index("model")["alpha"]
         assert rates["td_context:rpe"] == pytest.approx(0.1, rel=0.3)
+
+
+def test_each_unit_has_its_own_rate_on_timed_events():
+    rng, rates, tables = np.random.default_rng(0), {"fast": 0.3, "slow": 0.05}, []
+    for mouse in ("m1", "m2"):
+        events = schedules.qian("uncued", rng, n=300).drop(columns="context")
+        for unit, alpha in rates.items():
+            rpe = nrl.replay(events, "td_csc", {"alpha": alpha}, task="events")["rpe"]
+            own = events.assign(subject=mouse, fibre=unit, da=rpe + rng.normal(0, 0.02, len(rpe)))
+            tables.append(own[5:] if unit == "fast" else own)  # it still learnt from those events
+    table = pd.concat(tables)
+    fitted = nrl.fit(table, "td_csc", unit="fibre", readout="rpe", **TIMED).table
+    np.testing.assert_allclose(fitted["alpha"], fitted["fibre"].map(rates), rtol=0.1)
+    found = nrl.analyse(table, "td_csc", unit="fibre", readout="rpe", **TIMED)
+    assert found.conclusions["n_animals"][0] == 2
