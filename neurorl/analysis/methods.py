@@ -119,6 +119,8 @@ def _models(study: Study, free: Mapping[str, list[str]]) -> Iterator[str]:
             f"Each of {len(study.subjects):,} units ({study.units.column}) was fitted alone, and "
             "an animal's units were pooled before any test."
         )
+    elif options.unit:
+        yield f"An animal's units ({options.unit}) shared its parameters, but not weights."
     by_source: dict[str | None, list[str]] = {}
     for name in free:
         learner = study.models[name].learner
