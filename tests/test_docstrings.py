@@ -18,6 +18,14 @@ PUBLIC = {
     for name in module.__all__
     if callable(getattr(module, name))
 }
+# A method that is too much for one line has sections, and an example, of its own.
+PUBLIC |= {
+    f"{owner}.{name}": method
+    for owner, kind in PUBLIC.items()
+    if inspect.isclass(kind)
+    for name, method in vars(kind).items()
+    if inspect.isfunction(method) and "Returns\n" in (method.__doc__ or "")
+}
 # These pass their keywords on to a class of the user's choosing.
 OPEN = {"neurorl.learner", "neurorl.task", "neurorl.Learner"}
 
@@ -30,7 +38,7 @@ def test_arguments_are_described_and_the_example_runs(name, tmp_path, monkeypatc
         section = text.partition("Parameters\n----------\n")[2].partition("\n\n")[0]
         described = re.findall(r"\w+", " ".join(re.findall(r"^[^\s:][^:\n]*", section, re.M)))
         arguments = inspect.signature(thing).parameters
-        assert set(arguments) <= set(described)
+        assert set(arguments) <= {"self", *described}
         assert name in OPEN or all(x.kind != x.VAR_KEYWORD for x in arguments.values())
     if inspect.isfunction(thing) and inspect.signature(thing).return_annotation is not None:
         assert "Returns\n-------" in text
