@@ -9,6 +9,7 @@ project, release = "neurorl", nrl.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "figures/README.md", "docs/*.md", "docs/api/*"]
+exclude_patterns = [".*", "build", "results"]  # so that the search does not enter them
 html_theme, html_title, html_show_copyright = "furo", "neurorl", False
 myst_heading_anchors = 3
 default_role = "code"
