@@ -27,6 +27,10 @@ class Yoked(Task):
         chosen = {name: like.columns[name] for name in like.choice_columns().values()}
         self.columns = {**chosen, "source": Column()}
 
+    def __getattr__(self, name: str) -> Any:
+        """Whatever else a learner asks of the animal's task, such as its strongest stimulus."""
+        return getattr(vars(self).get("_like"), name)  # `_like` is absent while it is copied
+
     def available(self) -> np.ndarray:
         return self._like.available()
 

@@ -153,3 +153,11 @@ def test_a_check_shows_what_the_model_cannot_do_and_keeps_forced_choices():
     assert stays["animals"].mean() > stays["model"].mean() + 0.05
     again = fit.simulate(rng=0)
     assert again["choice"][trials["forced"]].equals(trials["choice"][trials["forced"]])
+
+
+def test_a_rule_that_reads_the_stimulus_plays_its_animals_own_sessions():
+    trials = nrl.simulate("graded", "confidence", n_trials=1000, rng=0).trials
+    played = nrl.fit(trials, "confidence", task="graded").simulate(rng=1)
+    assert played["stimulus"].tolist() == trials["stimulus"].tolist()
+    ours, theirs = (x.groupby("stimulus")["choice"].mean() for x in (played, trials))
+    assert_allclose(ours, theirs, atol=0.15)
