@@ -39,12 +39,10 @@ class Salience(ActionValueLearner):
     }
 
     def cautions(self, task: Task, tape: Tape | None) -> list[str]:
-        if (
-            tape is None
-            or (tape.reward[np.isin(tape.event, tape.event[tape.reward > 0])] <= 0).any()
-        ):
+        if tape is None or (tape.reward < 0).any():
             return []
-        if (tape.reward < 0).any():
+        may_pay = np.isin(tape.event, tape.event[tape.reward > 0])
+        if (tape.reward[may_pay] == 0).any():
             return []
         return ["With no omission or punishment, `surprise` is nearly the same as `rpe`."]
 

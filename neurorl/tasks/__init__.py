@@ -1,4 +1,4 @@
-"""The built-in tasks, one a file, and the passage between their tables and their steps."""
+"""The built-in tasks, one a file."""
 
 from typing import Any
 
