@@ -264,8 +264,14 @@ def _search(
         highest, converged, n_reached, n_started = _explore(problem, starts, use_all, points, work)
         blocked = problem.n_undefined[0] > 0 and _borders_on_undefined(problem, best, at)
         skipped, problem.skips_cues[0] = problem.skips_cues[0], False
+        _copy_point(best, at)
         objective = log_posterior(problem, best)
-        if not skipped or abs(objective - highest) < _TOLERANCE:
+        # A weight on what the cues teach is idle without them. It rests at 0, where they leave the
+        # objective as it was, so only the gradient shows that they matter.
+        gap = abs(objective - highest)
+        for k in range(len(best.position)):
+            gap += abs(best.gradient[k] - at.gradient[k])
+        if not skipped or gap < _TOLERANCE:
             return objective, converged, blocked, n_reached, n_started
 
 

@@ -296,6 +296,30 @@ def test_a_rule_whose_choices_depend_on_the_cues_steps_is_fitted_with_them(late)
     assert_allclose(row["loglik"], -plain.fun, atol=1e-6)
 
 
+class DrawnByTheCue(nrl.Learner):
+    """The cue's step alone teaches `v`, which draws the animal to the second option."""
+
+    parameters = {"pull": nrl.Parameter(0.0, -10, 10)}
+    arrays = {"q": nrl.Array("states", "actions"), "v": nrl.Array()}
+
+    def preference(p, m, state, action):
+        return p.beta * m.q[state, action] + p.pull * m.v[0] * action
+
+    def learn(p, m, step):
+        if step.event == 0:
+            m.v[0] += 0.05 * (m.q[1, 1] - m.v[0])
+        rpe = step.reward - m.q[step.state, step.action]
+        m.q[step.state, step.action] += p.alpha * rpe
+        return 0.0, rpe
+
+
+def test_a_weight_on_what_the_cues_teach_is_fitted_though_the_first_trials_cannot_show_it():
+    truth = {"alpha": 0.3, "beta": 3, "pull": 3}
+    trials = nrl.simulate("bandit", DrawnByTheCue, truth, n_subjects=4, n_trials=1000, rng=0).trials
+    table = nrl.fit(trials.assign(late=trials["trial"] > 40), DrawnByTheCue, scored="late").table
+    assert (abs(table["pull"] - 3) < 3 * table["pull_se"]).all()
+
+
 def test_a_long_subject_whose_behaviour_changes_gets_the_optimum_of_all_its_trials():
     parts = [
         nrl.simulate("bandit", "sarsa", {"alpha": alpha, "beta": 5}, n_trials=3000, rng=k).trials
