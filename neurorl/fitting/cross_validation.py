@@ -156,7 +156,9 @@ def score_all(
     if not study.traces:
         return score_study(study, readouts, rivals, n_folds), None
     traces = score_traces(study, readouts, require_count("n_folds", n_folds, 2, MOST_FOLD_COLUMNS))
-    others = [score_study(study, readouts, rivals, n_folds)] if study.signals else []
+    responses = copy.copy(study)
+    responses.traces = []  # they have folds of their own, so the responses are fitted without them
+    others = [score_study(responses, readouts, rivals, n_folds)] if study.signals else []
     return pd.concat([*others, traces.plain], ignore_index=True), traces
 
 

@@ -216,3 +216,15 @@ def test_a_rate_that_is_a_compromise_gets_no_error():
         fit = nrl.fit(table, "q_learning", signals={"da": "outcome"}).table
         assert (fit["note"].str.contains("slower rate of its own") == is_compromise).all()
         assert (fit["alpha_se"].isna() == is_compromise).all()
+
+
+def test_responses_score_the_same_beside_a_whole_trace():
+    events = nrl.record(nrl.simulate("events", "td_csc", n_trials=80, rng=0), events=["all"], rng=1)
+    time = np.arange(0, events["time"].max() + 5, 0.1)
+    raw = pd.DataFrame({"time": time, "signal": np.random.default_rng(0).normal(size=len(time))})
+    table = nrl.recordings.with_trace(raw, events)
+    options = {"task": "events", "readout": "rpe"}
+    alone = nrl.cross_validate(table, "td_csc", signals={"da_all": "all"}, **options)
+    both = nrl.analyse(table, "td_csc", signals={"da_all": "all", "dff": "trace"}, **options)
+    assert both.conclusions["target"].tolist() == ["da_all", "dff"]
+    assert_allclose(both.scores.query("target == 'da_all'")["score"], alone["score"])
