@@ -16,7 +16,7 @@ from neurorl.observations.choices import CHOICES
 LEVEL = 0.05  # one-sided, for a learner against its rivals, before the choice among learners
 _DROPPED = 0.005  # one-sided, for each model that is dropped from the best
 _NEGLIGIBLE = 0.005  # of log-likelihood per observation
-_BEHAVIOUR_COST = 6
+_BEHAVIOUR_COST = 6  # of a true learner, in held-out log-likelihood; see benchmarks/behaviour.py
 _PARAMETER_COST = 0.5  # in held-out log-likelihood per animal, of one parameter that is fitted
 _NOISE = 0.4  # the most that the SD of a small lead times √n can be
 BRIEF, ODD = "has far fewer observations than the rest", "is far from the rest"
