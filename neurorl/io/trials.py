@@ -282,7 +282,7 @@ def _spanning(table: pd.DataFrame, part: np.ndarray) -> list[str]:
 def _join(parts: list[_Part], each_file: str | None, wanted: Wanted) -> pd.DataFrame:
     tables = _with_same_columns(parts)
     if each_file is None and len(tables) > 1:
-        each_file = _what_parts_are(tables, [x.sheet for x in parts], wanted)
+        each_file = _what_parts_are(tables, parts, wanted)
     if each_file is not None and require_known("each_file", each_file, LABELS) not in tables[0]:
         names = _names(parts)
         say(f"Each file or sheet is a {each_file}: {listing(names, 4)}.")
@@ -326,9 +326,9 @@ def _names(parts: list[_Part]) -> list[str]:
     return [x.table.index[0][0] for x in parts]
 
 
-def _what_parts_are(tables: list[pd.DataFrame], sheets: list[str], wanted: Wanted) -> str:
-    sources = {x.index[0][0].rpartition("[")[0] for x in tables}
-    in_one_file = len(sources) == 1 and "" not in sources
+def _what_parts_are(tables: list[pd.DataFrame], parts: list[_Part], wanted: Wanted) -> str:
+    path, sheets = parts[0].path, [part.sheet for part in parts]
+    in_one_file = all(part.path == path for part in parts)
     named = [
         role
         for role, pattern in _SHEET_NAMES.items()
@@ -337,12 +337,12 @@ def _what_parts_are(tables: list[pd.DataFrame], sheets: list[str], wanted: Wante
     if "subject" in tables[0]:
         if in_one_file and "session" in tables[0] and _repeats(tables, *LABELS):
             raise ValueError(
-                f"{sources.pop()}: {listing(sheets)} have the same sessions, so one may be a copy. "
+                f"{path}: {listing(sheets)} have the same sessions, so one may be a copy. "
                 "Keep each session in one sheet or struct."
             )
         if in_one_file and not (named or "session" in tables[0]) and _repeats(tables, "subject"):
             raise ValueError(
-                f"{sources.pop()}: {listing(sheets)} have the same subjects, so they could be "
+                f"{path}: {listing(sheets)} have the same subjects, so they could be "
                 "sessions or copies. If they are sessions, say --each-file session, or each_file= "
                 "in read_trials."
             )

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,14 @@ def test_an_unusual_name_does_not_turn_sessions_into_animals():
     with pytest.raises(ValueError, match="--column subject=who"):
         nrl.read_trials("ms_*.csv")
     assert quietly(nrl.read_trials, "ms_*.csv", {"subject": "who"})["subject"].nunique() == 2
+
+
+def test_a_bracket_in_a_folders_name_does_not_make_its_files_sheets():
+    (folder := Path("cohort [2]")).mkdir()
+    for day in (1, 2):
+        play(seed=day, subject="m1").to_csv(folder / f"day{day}.csv", index=False)
+    sizes = nrl.read_trials(folder).groupby("session").size()
+    assert sizes.to_dict() == {"day1": 40, "day2": 40}
 
 
 def test_usual_names_keep_their_zeros_and_must_agree():
