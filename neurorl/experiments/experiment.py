@@ -1,6 +1,6 @@
 """Read an experiment, and refuse every mistake in it before any work is done."""
 
-import importlib.util
+import runpy
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ from neurorl.tasks.gym import Unplayable
 Source = str | Path | Mapping[str, Any]
 Defaults = Mapping[str, Mapping[str, Any]]  # for each built-in task or learner, by name
 _ONLY_AT_THE_TOP = {"runs", "score", "points", "title", "environment_seed", "time_limit"}
+MAX_CURVE_POINTS, MAX_TOTAL = 100_000_000, 10**13
 
 
 @dataclass(frozen=True)
@@ -126,15 +127,9 @@ def _load(path: Path, attribute: str) -> Any:
     """From a user's file. Kept out of `sys.modules`, it travels to workers whole."""
     if not path.is_file():
         raise ValueError(f"There is no file {path}.")
-    spec: Any = importlib.util.spec_from_file_location(f"_neurorl_user_{path.stem}", path)
-    module = importlib.util.module_from_spec(spec)
-    # Python's own bytecode cache would miss a quick edit that keeps the file's size.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    public = [name for name in vars(module) if not name.startswith("__")]
-    return getattr(module, require_known("name", attribute, public))
-
-
-MAX_CURVE_POINTS, MAX_TOTAL = 100_000_000, 10**13
+    names = runpy.run_path(str(path.absolute()), run_name=f"_neurorl_user_{path.stem}")
+    public = [name for name in names if not name.startswith("__")]
+    return names[require_known("name", attribute, public)]
 
 
 def check_together(experiment: Experiment) -> None:

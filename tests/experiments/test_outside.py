@@ -189,3 +189,27 @@ def test_algorithms_without_any_setting_get_a_verdict():
     learners = {"right": {"learner": lambda env, steps, seed: lambda observation: 1}}
     result = nrl.run_experiment({"runs": 2, "steps": 20, "tasks": ["chain"], "learners": learners})
     assert result.settings.empty and "right" in result.comparison.verdict
+
+
+WITH_A_DATACLASS = """
+from __future__ import annotations
+from dataclasses import dataclass
+
+@dataclass
+class Always:
+    action: int
+
+    def __call__(self, observation):
+        return self.action
+
+def train(env, steps, seed):
+    return Always(0)
+"""
+
+
+def test_a_users_file_may_define_a_dataclass_with_postponed_annotations(tmp_path):
+    (tmp_path / "mine.py").write_text(WITH_A_DATACLASS)
+    tasks = {"gym": {"env": "CliffWalking-v1", "max_steps": 30}}
+    learners = {"up": {"learner": f"{tmp_path / 'mine.py'}:train"}}
+    runs = nrl.run_experiment({"runs": 1, "steps": 100, "tasks": tasks, "learners": learners}).runs
+    assert not runs["failed"].any() and runs["score"].tolist() == [-30]
