@@ -1,13 +1,13 @@
 """What the text in a column's cells means."""
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
 
 from neurorl._checks import listing, rows_of
 from neurorl.io.spreadsheet import FORMULA
+from neurorl.io.understood import warn
 
 EMPTY = {"", "na", "n/a", "nan", "#n/a", "<na>", "null"}
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -16,7 +16,7 @@ _PLAIN_INTEGER = r"-?[1-9]\d{0,17}|0"
 _THOUSANDS = r"[+-]?[1-9]\d?\d?{}\d\d\d"
 
 
-def tidy(values: pd.Series, is_label: bool, comma_is_decimal: bool) -> pd.Series:
+def tidy(values: pd.Series, is_label: bool = False, comma_is_decimal: bool = False) -> pd.Series:
     """Numbers where every cell is one, else text without stray spaces; NaN where empty."""
     if values.dtype.kind in "biuf" and not isinstance(values.dtype, np.dtype):  # nullable
         values = values.astype(float if values.hasnans else values.dtype.numpy_dtype)
@@ -92,7 +92,5 @@ def one_spelling(values: pd.Series) -> pd.Series:
     if not len(odd := usual[np.asarray(usual != spellings)]):
         return values
     changes = listing(f"{old!r} as {new!r}" for old, new in odd.items())
-    warnings.warn(
-        f"Column {values.name!r} differs in letter case; reading {changes}.", stacklevel=2
-    )
+    warn(f"Column {values.name!r} differs in letter case; reading {changes}.")
     return values.map(usual).astype(values.dtype)

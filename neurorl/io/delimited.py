@@ -17,7 +17,8 @@ from neurorl.io.understood import say, warn
 
 _SEPARATORS = ",;\t|"
 _TOTAL = r"((grand )?total|sum|mean|average|avg|median|sd|std|stdev|sem):?"
-_LINES_SEARCHED, _LONGEST_LINE = 60, 100_000
+LINES_SEARCHED = 60  # for the header at the top, and for totals at the foot
+_LONGEST_LINE = 100_000
 # Earlier parsers can be off in the last digit, unless asked.
 _EXACT = "round_trip" if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else None
 
@@ -35,7 +36,7 @@ class _Slices(io.TextIOBase):
 
 
 def opening_lines(text: str) -> list[str]:
-    return list(islice(io.StringIO(text[:2_000_000], newline=None), _LINES_SEARCHED))
+    return list(islice(io.StringIO(text[:2_000_000], newline=None), LINES_SEARCHED))
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -105,7 +106,7 @@ def _without_totals(table: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet's last rows may sum up the others, and are no trials or runs."""
     if table.empty or table.iloc[:, 0].dtype.kind != "O":
         return table
-    labels = table.iloc[:, 0].tail(_LINES_SEARCHED).dropna().astype("str").str.strip()
+    labels = table.iloc[:, 0].tail(LINES_SEARCHED).dropna().astype("str").str.strip()
     is_total = labels.str.fullmatch(_TOTAL, case=False) & ~labels.duplicated(keep=False)
     footer = labels[is_total[::-1].cummin()[::-1]]
     if footer.empty or len(footer) == len(labels):

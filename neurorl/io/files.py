@@ -28,10 +28,14 @@ _NOT_READ = {
 }
 
 
+def as_list(files: Files) -> list[str | Path]:
+    return [files] if isinstance(files, str | Path) else list(files)
+
+
 def find_files(files: Files, endings: Collection[str], depth: str = "*") -> list[Path]:
     """The paths that names and patterns stand for. A folder gives its files of these endings."""
     paths: list[Path] = []
-    for name in [files] if isinstance(files, str | Path) else list(files):
+    for name in as_list(files):
         given = Path(str(name)).expanduser()
         matches = [] if given.exists() else sorted(glob.glob(str(given), recursive=True))
         for path in [Path(match) for match in matches] or [given]:
@@ -46,7 +50,7 @@ def _inside(folder: Path, endings: Collection[str], depth: str) -> list[Path]:
     files = [x for x in folder.glob(depth) if x.is_file() and not x.name.startswith((".", "~$"))]
     files = [x for x in files if x.name.lower().removesuffix(".gz").endswith(tuple(endings))]
     if not files:
-        require_file(folder)
+        require_file(folder)  # raises, with advice if it holds a format that we do not read
     return sorted(files, key=natural_order)
 
 

@@ -135,7 +135,8 @@ def events_of(nwb: Any) -> dict[str, np.ndarray]:
         times = np.asarray(times[:], float)
         if kinds is None:
             events[name] = times
-        for kind in () if kinds is None else pd.unique(np.asarray(kinds)):
+            continue
+        for kind in pd.unique(np.asarray(kinds)):
             label = f"{name}/{kind}" if str(kind) in events else str(kind)
             events[label] = times[np.asarray(kinds) == kind]
     return events

@@ -21,7 +21,7 @@ _CONTROL_NAME = re.compile(
 )
 _MAYBE_CONTROL = re.compile(r"control|ctrl|reference", re.IGNORECASE)
 _NOT_LIGHT = re.compile(r"laser|command|voltage|opto|stim", re.IGNORECASE)
-_LONGEST_ISOSBESTIC_NM = 440
+LONGEST_ISOSBESTIC = 440  # nm
 
 
 class _Channel(NamedTuple):
@@ -44,7 +44,7 @@ def _channels(nwb: Any) -> dict[str, _Channel]:
             role, fibre = _role_by_name(series), (width, k)
             if len(described) == width:
                 wavelength, fibre = described[k]
-                role = "control" if wavelength <= _LONGEST_ISOSBESTIC_NM else "signal"
+                role = "control" if wavelength <= LONGEST_ISOSBESTIC else "signal"
             by_name[name if width == 1 else f"{name}:{k}"] = _Channel(series, k, role, fibre)
     return by_name
 
@@ -76,12 +76,13 @@ def _photometry(channels: Mapping[str, _Channel]) -> list[str]:
 
 
 def _doubt(role: str, channels: Mapping[str, _Channel]) -> ValueError:
-    return ValueError(
+    message = (
         f"Cannot tell which series is the {role}. It has: {listing(channels, 30) or 'none'}. Name "
         f"it with --column {role}=SERIES, or columns={{{role!r}: ...}} in read_signal."
-        + " If there is none, say --no-control."
-        * (role == "control")
     )
+    if role == "control":
+        message += " If there is none, say --no-control."
+    return ValueError(message)
 
 
 def _signal(channels: dict[str, _Channel], control: str | None) -> str:

@@ -64,8 +64,9 @@ def _tidy(folder: Path) -> None:
     for hidden in folder.glob(f"{_HIDDEN}*"):
         with suppress(OSError):  # the lock's timeout is one: that run is alive
             with FileLock(hidden / "lock", timeout=0):
-                for path in (hidden / "new").iterdir() if (hidden / "old").exists() else ():
-                    os.replace(path, folder / path.name)
+                if (hidden / "old").exists():
+                    for path in (hidden / "new").iterdir():
+                        os.replace(path, folder / path.name)
             shutil.rmtree(hidden)
 
 
@@ -73,11 +74,9 @@ def _superseded(folder: Path, staging: Path) -> list[Path]:
     """The files that the same command wrote last time, and has not written now."""
     try:
         old, new = (json.loads((x / "run.json").read_bytes()) for x in (folder, staging))
-        names = (
-            set(old["files"]) - set(new["files"])
-            if old["command"] == new["command"] is not None
-            else set()
-        )
+        if new["command"] is None or old["command"] != new["command"]:
+            return []
+        names = set(old["files"]) - set(new["files"])
     except (OSError, ValueError, KeyError, TypeError):
         return []
     return [path for path in folder.iterdir() if path.name in names and path.is_file()]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import binary_opening
 
 from neurorl._checks import listing
 from neurorl.io.files import BYTES_PER_CELL, naming, require_file, require_memory
@@ -44,7 +45,9 @@ def read_ppd(path: str | Path) -> Ppd:
     # A recording that was stopped by force can end in the middle of a sample.
     n_samples = len(content) // (2 * n_channels * n_words)
     words = np.frombuffer(content, "<u2", n_samples * n_channels * n_words)
-    lost = _lost(words, 2 * n_channels * n_words).reshape(n_samples, n_channels, n_words).max(2)
+    # A run of zeros as long as two samples spans every channel, so it is no measurement.
+    lost = binary_opening(words == 0, np.ones(2 * n_channels * n_words))
+    lost = lost.reshape(n_samples, n_channels, n_words).any(axis=2)
     words = words.reshape(n_samples, n_channels, n_words)
 
     columns, clipped = {"time": np.arange(n_samples) / rate}, {}
@@ -81,12 +84,3 @@ def _layout(text: bytes) -> tuple[str, float, np.ndarray, int]:
             f"unknown. The modes are {listing([*_CONTINUOUS, *_PULSED], 12)}. Export it as a table."
         )
     return mode, rate, volts, 2 if version >= (1, 1) and mode in _PULSED else 1
-
-
-def _lost(words: np.ndarray, fewest: int) -> np.ndarray:
-    """The words in runs of zeros that are so long, and so span every channel."""
-    edges = np.flatnonzero(np.diff(words == 0, prepend=False, append=False)).reshape(-1, 2)
-    lost = np.zeros(len(words), bool)
-    for first, end in edges[edges[:, 1] - edges[:, 0] >= fewest]:
-        lost[first:end] = True
-    return lost

@@ -42,10 +42,11 @@ def read_pycontrol_events(text: str) -> pd.DataFrame:
         is_printed = (log["type"] == "variable") & (log["subtype"] == "print")
         printed = {k: json.loads(x) for k, x in log["content"][is_printed].items()}
         variables = pd.DataFrame.from_dict(printed, orient="index").map(_single)
-    log = log.assign(time=numbers_of(tidy(log["time"], False, True)), event=log["content"])
+    time = numbers_of(tidy(log["time"], comma_is_decimal=True))
+    log = log.assign(time=time, event=log["content"])
     log.loc[is_printed, "event"] = VARIABLES
-    for line, error in log["content"][log["type"] == "error"].head(1).items():
-        warn(f"The pyControl log reports an error in line {line}: {error}")
+    if len(errors := log["content"][log["type"] == "error"]):
+        warn(f"The pyControl log reports an error in line {errors.index[0]}: {errors.iloc[0]}")
     events = log.loc[is_printed | log["type"].isin(["state", "event"]), ["time", "event"]]
     about = log[log["type"] == "info"].set_index("subtype")["content"].to_dict()
     labels = {"subject": about.get("subject_id"), "session": about.get("start_time")}

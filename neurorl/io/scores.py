@@ -30,7 +30,6 @@ from neurorl.io.understood import lead, say, warn
 
 _LABELS = ("algorithm", "model", "task", "target", "run", "subject")
 _KNOWN = (*_LABELS, "score", "step", "n", "r2")
-_MONITORED = ("r", "l", "t")  # an episode's return, length and time
 # In a table with a column for each algorithm, these are none.
 _NO_ALGORITHM = r"column1|unnamed0|id|index|no|nr|row|trial|fold|rep|x|notes?|remarks?|comments?|"
 _METRIC = r"l|.*(loss|time|rate|length|mean|std|sd|sem)"
@@ -81,18 +80,19 @@ def read_scores(
     2
     """
     paths, columns = find_scores(path), columns or {}
+    wanted = Wanted(columns, _KNOWN, _LABELS)
     by_label: dict[str, list[pd.DataFrame]] = {}
     for file, label in zip(paths, _labels(paths), strict=True):
-        for sheet, table in _read(file, columns).items():
+        for sheet, table in _read(file, wanted).items():
             by_label.setdefault(f"{label}/{sheet}" if sheet else label, []).append(table)
     shown = dict(zip(by_label, _without_shared_parts(list(by_label)), strict=True))
     tables = []
     for label, parts in by_label.items():
         table = trainers.from_monitors(parts) if trainers.is_monitor(parts[0]) else pd.concat(parts)
-        table = _as_rows(table, columns, is_alone=len(by_label) == 1)
+        table = _as_rows(table, wanted, is_alone=len(by_label) == 1)
         tables.append(_with_owners(table, label if names else shown[label], names))
     table = selected(_joined(tables), where, columns)
-    _say_scores(table, columns, len(paths))
+    _say_scores(table, wanted, len(paths))
     return table
 
 
@@ -106,15 +106,15 @@ def find_scores(files: Files) -> list[Path]:
     """A folder gives a trainer's own files at any depth, or else all its tables."""
     endings = (".csv", ".tsv", ".json", ".jsonl", ".npz", ".npy", *BINARY)
     found: list[str | Path] = []
-    for given in [files] if isinstance(files, str | Path) else files:
+    for given in disk.as_list(files):
         folder = Path(given).expanduser()
         logs = (sorted(folder.rglob(x), key=natural_order) for x in _TRAINERS_FILES if given)
         found += [x for x in next(filter(None, logs), []) if not x.name.startswith(".")] or [given]
     return disk.find_files(found, endings, "**/*")
 
 
-def _read(path: Path, columns: Columns) -> dict[str, pd.DataFrame]:
-    wanted = Wanted(columns, _KNOWN, _LABELS)
+def _read(path: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
+    columns = wanted.columns
     # In a dashboard's files, `score=` names a metric and not a column.
     but_score = Wanted({k: x for k, x in columns.items() if k != "score"}, _KNOWN, _LABELS)
     if (path := disk.require_file(path)).suffix.lower() in BINARY:
@@ -133,14 +133,15 @@ def _read(path: Path, columns: Columns) -> dict[str, pd.DataFrame]:
     lines = opening_lines(text)
     if lines[0].lstrip('"').startswith("#{"):  # a monitor's header, whose words are no columns
         text = "#\n" + text[len(lines[0].rstrip("\n")) :].removeprefix("\r").removeprefix("\n")
-        wanted = Wanted(columns, (*_KNOWN, *_MONITORED), _LABELS)
+        wanted = Wanted(columns, (*_KNOWN, *trainers.MONITORED), _LABELS)
     if any(x.endswith(f" - {columns.get('score')}") for x in find_header(lines, wanted)[2]):
         wanted = but_score
     return {"": text_table(text, path, wanted)}
 
 
-def _as_rows(table: pd.DataFrame, columns: Columns, is_alone: bool) -> pd.DataFrame:
+def _as_rows(table: pd.DataFrame, wanted: Wanted, is_alone: bool) -> pd.DataFrame:
     """With our names, and a row for each score."""
+    columns = wanted.columns
     if trainers.is_wandb(table):
         return trainers.from_wandb(table, columns.get("score"))
     if KEY in table and "score" in table and not {"algorithm", "task"} & set(table):
@@ -162,7 +163,6 @@ def _as_rows(table: pd.DataFrame, columns: Columns, is_alone: bool) -> pd.DataFr
     table = with_usual_names(table, ["score"], columns)
     if "score" in table:
         return table
-    wanted = Wanted(columns, _KNOWN, _LABELS)
     others = [x for x in table if not wanted.knows(x) and not is_usual(x, _NO_ALGORITHM)]
     are_numbers = all(_holds_numbers(table[x]) and not is_usual(x, _METRIC) for x in others)
     if is_alone and len(others) > 1 and are_numbers and not {"algorithm", "model"} & set(table):
@@ -286,17 +286,16 @@ def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
                 'a task, say --names "{task}".'
             )
     table = pd.concat(tables)
-    labels = {x: one_spelling(tidy(table[x], True, False)) for x in _LABELS if x in table}
+    labels = {x: one_spelling(tidy(table[x], is_label=True)) for x in _LABELS if x in table}
     return table.assign(**labels)
 
 
-def _say_scores(table: pd.DataFrame, columns: Columns, n_files: int) -> None:
+def _say_scores(table: pd.DataFrame, wanted: Wanted, n_files: int) -> None:
     keys = [name for name in _LABELS if name in table]
     lead(f"Read {counted(len(table), 'score')}, in {counted(n_files, 'file')}.")
     for name in keys:
         lead(f"{counted(table[name].nunique(), name)}: {listing(table[name].unique(), 6)}.")
-    if named := [f"{ours} = {theirs}" for ours, theirs in columns.items() if theirs]:
+    if named := [f"{ours} = {theirs}" for ours, theirs in wanted.columns.items() if theirs]:
         say(f"Columns: {listing(named)}.")
-    wanted = Wanted(columns, _KNOWN, _LABELS)
     if unused := [x for x in table if not wanted.knows(x) and not is_usual(x, _OF_FITS)]:
         say(f"Columns not used: {listing(unused, 12)}.")

@@ -99,8 +99,9 @@ def tidy_table(
     table: pd.DataFrame, source: str | Path, wanted: Wanted, comma_is_decimal: bool = False
 ) -> pd.DataFrame:
     """Give raw cells, indexed by line, our column names and their meanings."""
+    no_rows = f"{source}: There are no rows below the header."
     if table.empty:
-        raise ValueError(f"{source}: There are no rows below the header.")
+        raise ValueError(no_rows)
     codes = [np.zeros(len(table), np.int8), np.arange(len(table))]
     table.index = pd.MultiIndex(
         [[str(source)], table.index], codes, names=SOURCE, verify_integrity=False
@@ -112,7 +113,7 @@ def tidy_table(
     ]
     table = pd.DataFrame(dict(enumerate(cells)), copy=False)
     if (blank := table.isna().all(axis=1)).all():
-        raise ValueError(f"{source}: There are no rows below the header.")
+        raise ValueError(no_rows)
     if blank.any():
         table = table[~blank].apply(whole_again)
     table = with_our_names(table.set_axis(headers, axis=1), wanted)

@@ -22,6 +22,7 @@ from neurorl.io.nested import json_table, unnested
 from neurorl.io.understood import say, warn
 
 LABEL, KEY = "label (of the run)", "key"
+MONITORED = ["r", "l", "t"]  # an episode's return, length and time
 _NUMPY = "a NumPy file of plain arrays"
 _FRAME = 16  # bytes around each of TensorBoard's records: its length, and two checksums
 _WANDB = re.compile(r"(.+) - (.+?)(__MIN|__MAX)?")
@@ -92,8 +93,10 @@ def _scalars(path: Path) -> pd.DataFrame:
             for x in (event := Event.FromString(record)).summary.value:
                 if x.HasField("simple_value"):
                     rows.append((x.tag, event.step, x.simple_value))
-                elif x.HasField("tensor") and (value := make_ndarray(x.tensor)).shape == ():
-                    rows += [(x.tag, event.step, float(value))] if value.dtype.kind == "f" else []
+                elif x.HasField("tensor"):
+                    value = make_ndarray(x.tensor)
+                    if value.shape == () and value.dtype.kind == "f":
+                        rows.append((x.tag, event.step, float(value)))
     if n_unread:  # the library stops at a damaged record without a word
         warn(f"{path} is cut short or damaged, so its last {n_unread:,} bytes are left out.")
     return pd.DataFrame(rows, columns=["tag", "step", "score"])
@@ -136,7 +139,7 @@ def _by_key(runs: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def is_monitor(table: pd.DataFrame) -> bool:
-    return {"r", "l", "t"} <= set(table.columns) and "score" not in table
+    return set(MONITORED) <= set(table.columns) and "score" not in table
 
 
 def from_monitors(tables: list[pd.DataFrame]) -> pd.DataFrame:
@@ -145,7 +148,7 @@ def from_monitors(tables: list[pd.DataFrame]) -> pd.DataFrame:
     episodes = pd.concat(tables)
     episodes = episodes.iloc[np.argsort(numbers_of(episodes["t"]), kind="stable")]
     steps = np.cumsum(numbers_of(episodes["l"]))
-    return episodes.assign(step=steps, score=episodes["r"]).drop(columns=["r", "l", "t"])
+    return episodes.assign(step=steps, score=episodes["r"]).drop(columns=MONITORED)
 
 
 def is_wandb(table: pd.DataFrame) -> bool:
@@ -191,9 +194,9 @@ def from_wide(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         keys = with_a_run_a_row(keys)
     parts = []
     for name in names:
-        n_rows = (
-            len(table) if "step" in table else len(np.trim_zeros(table[name].notna().values, "b"))
-        )
+        n_rows = len(table)
+        if "step" not in table:
+            n_rows = len(np.trim_zeros(table[name].notna().to_numpy(), "b"))
         if n_rows < len(table):
             warn(f"Column {name!r} ends {len(table) - n_rows:,} rows early, so it has fewer runs.")
         parts.append(keys.assign(**{kind: name}, score=table[name])[:n_rows])

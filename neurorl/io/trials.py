@@ -166,7 +166,7 @@ def _with_missed(trials: pd.DataFrame, missed: Any) -> pd.DataFrame:
             unreached = _is_among(trials["state2"], codes)
             if trials["state2"][~unreached].nunique() >= 2:  # else the code is one of its states
                 marks |= {"state2": unreached, "choice2": marks["choice2"] | unreached}
-        emptied = {name: tidy(trials[name].mask(x), False, False) for name, x in marks.items()}
+        emptied = {name: tidy(trials[name].mask(x)) for name, x in marks.items()}
         trials = trials.assign(**emptied)
     if "reward" in trials.columns and not pd.api.types.is_numeric_dtype(trials["reward"]):
         completed = trials[choices].notna().all(axis=1).to_numpy()
@@ -259,7 +259,9 @@ def _name_unused(trials: pd.DataFrame, wanted: Wanted, has_subjects: bool) -> No
             f"Column {spanning[0]!r} groups the sessions, but is not used. If it names the "
             f"animals, say --column subject={quote(spanning[0])}."
         )
-    for name in [] if "trial" in trials else unsorted_counters(unused, session):
+    if "trial" in trials:
+        return
+    for name in unsorted_counters(unused, session):
         warn(
             f"Column {name!r} falls within a session, but is not used: the rows' order counts. To "
             f"sort by it, say --column trial={quote(name)}."
@@ -292,7 +294,7 @@ def _join(parts: list[_Part], each_file: str | None, wanted: Wanted) -> pd.DataF
 
 def _tidy_again(trials: pd.DataFrame) -> pd.DataFrame:
     """A column of numbers in some rows may be text in others."""
-    tidied = {name: tidy(x, name in LABELS, False) for name, x in trials.items()}
+    tidied = {name: tidy(x, is_label=name in LABELS) for name, x in trials.items()}
     tidied |= {name: one_spelling(tidied[name]) for name in (*LABELS, *KNOWN) if name in tidied}
     return pd.DataFrame(tidied, copy=False)
 

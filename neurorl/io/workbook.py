@@ -10,14 +10,13 @@ from typing import Any
 import pandas as pd
 
 from neurorl._checks import listing
-from neurorl.io.delimited import read_delimited
+from neurorl.io.delimited import LINES_SEARCHED, read_delimited
 from neurorl.io.files import NO_CELLS, naming, parsing, require_memory
 from neurorl.io.names import Wanted, fold
 from neurorl.io.understood import warn
 
 Rows = list[tuple[Any, ...]]
 _KIND = "an xlsx workbook"
-_ROWS_SEARCHED = 60
 
 
 def read_workbook(path: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
@@ -29,7 +28,7 @@ def read_workbook(path: Path, wanted: Wanted) -> dict[str, pd.DataFrame]:
     if not sheets:
         raise ValueError(NO_CELLS)
     known = {
-        name: {fold(x) for x in _cells(rows[:_ROWS_SEARCHED]) if wanted.knows(x)}
+        name: {fold(x) for x in _cells(rows[:LINES_SEARCHED]) if wanted.knows(x)}
         for name, rows in sheets.items()
     }
     best = max(known.values(), key=lambda x: (sum(map(wanted.is_essential, x)), len(x)))

@@ -8,13 +8,14 @@ import pandas as pd
 from neurorl._checks import listing, source_of
 from neurorl.data.columns import numbers_of
 from neurorl.io.names import is_usual
+from neurorl.io.nwb_series import LONGEST_ISOSBESTIC
 from neurorl.io.understood import say, warn
 
 _BITS = {415: 1, 470: 2, 560: 4}  # of Neurophotometrics' `LedState`; higher ones are digital lines
 _REGION = re.compile(r"Region\d+[GR]|[GR]\d+", re.IGNORECASE)
 _RED = re.compile(r"Region\d+R|R\d+", re.IGNORECASE)
 _CHANNEL = re.compile(r"(.+):(\d{3})")
-_LONGEST_ISOSBESTIC, _LONGEST_BLUE = 440, 520  # nm
+_LONGEST_BLUE = 520  # nm
 _FEWEST_LEVELS = 8  # with fewer, a gap between them is only the digitiser's step
 _N_FRAMES, _N_CHUNKS, _FASTEST = 60, 100, 500  # searched for an alternation, up to so many Hz
 
@@ -49,9 +50,9 @@ def split_leds(
     """
     lit = _lit(table[led])
     is_red = bool(_RED.fullmatch(region))
-    excitations = sorted(nm for nm in lit if nm > _LONGEST_ISOSBESTIC)
+    excitations = sorted(nm for nm in lit if nm > LONGEST_ISOSBESTIC)
     fitting = [nm for nm in excitations if (nm > _LONGEST_BLUE) == is_red] or excitations
-    violet = [nm for nm in lit if nm <= _LONGEST_ISOSBESTIC]
+    violet = [nm for nm in lit if nm <= LONGEST_ISOSBESTIC]
     chosen, channels = {}, {}
     for role, usual in {"signal": fitting, "control": violet}.items():
         nm = wavelengths.get(role) or next(iter(usual), None)
@@ -71,9 +72,9 @@ def split_leds(
 def _lit(values: pd.Series) -> dict[int, np.ndarray]:
     """For each LED's wavelength, the frames that it lit. The column holds bits, or wavelengths."""
     codes = np.nan_to_num(numbers_of(values)).astype(int)
-    if not is_usual(values.name, "ledstate|flags") and codes[codes > 0].min(initial=999) > 300:
-        return {int(nm): codes == nm for nm in np.unique(codes[codes > 0])}
     if not is_usual(values.name, "ledstate|flags"):
+        if codes[codes > 0].min(initial=999) > 300:
+            return {int(nm): codes == nm for nm in np.unique(codes[codes > 0])}
         warn(f"Column {values.name!r} is read as Neurophotometrics' codes: 1 is 415 nm, 2 is 470.")
     # Blue and yellow may share a frame, since they are seen in different regions. Violet may not.
     violet = codes & _BITS[415] > 0
@@ -106,7 +107,9 @@ def _chunks(values: np.ndarray, size: int) -> np.ndarray:
 def _short_period(values: np.ndarray, rate: float) -> int:
     """A camera's LEDs change at every frame, and their levels may be close. 0 if none do."""
     chunks = _chunks(values, _N_FRAMES)
-    for period in (2, 3, 4) if len(chunks) and rate <= _FASTEST else ():
+    if not len(chunks) or rate > _FASTEST:
+        return 0
+    for period in (2, 3, 4):
         cycles = chunks.reshape(len(chunks), -1, period)
         noise = np.abs(np.diff(cycles, axis=1)).mean(axis=(1, 2))
         if np.mean(np.ptp(cycles.mean(axis=1), axis=1) > 2 * noise) > 0.5:
