@@ -129,8 +129,7 @@ def preprocess(
     columns, slope, r2 = {"raw": raw, "bleaching": trend}, np.nan, np.nan
     if "control" in channels:
         time, columns = _with_control(time, columns, *channels["control"])
-    signal = columns["raw"] - columns["bleaching"]
-    if "control" in channels:
+        signal = columns["raw"] - columns["bleaching"]
         control = columns["control"] - columns["control_bleaching"]
         slope, r2, offset, sd, discounted = fit_motion(signal, control)
         control *= slope
@@ -140,6 +139,7 @@ def preprocess(
             places = listing((f"{x:.6g}" for x in time[discounted]), 4)
             notes.append(f"The motion fit discounts artefacts in the stretches from {places} s.")
     else:
+        signal = raw - trend
         signal -= signal.mean()
         sd = signal.std()
     notes += _about_motion(slope, r2)

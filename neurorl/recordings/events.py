@@ -17,7 +17,7 @@ from neurorl.io.ppd import read_ppd
 from neurorl.io.table import BINARY, numbered, only_table, read_tables, text_table, tidy_table
 from neurorl.io.understood import say, warn
 from neurorl.recordings import clock, pulses
-from neurorl.recordings.sources import Source, format_of, named_column, renamed
+from neurorl.recordings.sources import Source, format_of, renamed, require_named
 
 _LABELS = ("event", "subject", "session")
 _KNOWN = (*_LABELS, "time", "trial", "step", "choice", "reward", "state", "forced")
@@ -77,8 +77,8 @@ def read_events(
     elif "event" not in table:
         _require_one_kind(table)
         table = table.assign(event="event")
-    require_filled(named_column(table, "event", "read_events"), "Name every event.")
-    times = named_column(table, "time", "read_events")
+    require_filled(require_named(table, "event", "read_events"), "Name every event.")
+    times = require_named(table, "time", "read_events")
     if "trial" not in table:
         require_filled(times, "Give every event its time.")
     table = table.assign(time=clock.seconds(times, time_unit), event=table["event"].astype("str"))
@@ -165,7 +165,7 @@ def _lines(table: pd.DataFrame, wanted: dict[str, str]) -> dict[str, str]:
     """The TTL lines that are the events, by our name for each."""
     if "time" not in table:
         if any(x in table and len(table) > 2 and pulses.is_line(table[x]) for x in wanted.values()):
-            named_column(table, "time", "read_events")
+            require_named(table, "time", "read_events")
         return {}
     if not wanted:
         return {name: name for name in pulses.lines_of(table)}
@@ -224,7 +224,7 @@ def _time_columns(table: pd.DataFrame) -> dict[str, str]:
         say(f"Column {name!r} does not keep rising, so it is not taken as an event's times.")
     timed = [name for name in timed if name not in _EDGES] or timed[:1]
     if not timed:
-        named_column(table, "time", "read_events")
+        require_named(table, "time", "read_events")
     return {name[: fold(name).rindex("_time") - len(fold(name))]: name for name in timed}
 
 

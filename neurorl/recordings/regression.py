@@ -143,44 +143,32 @@ def regress(
     if not complete.all():
         notes.append(f"Left out for an empty cell: {np.sum(~complete):,} of {len(y):,} trials.")
 
-    previous = np.zeros((len(trials), int(previous_reward)))
-    reward = np.nan_to_num(columns_of(trials, ["reward"])[:, 0]) if previous_reward else np.zeros(0)
-    sessions: dict[Label, list[np.ndarray]] = {}
-    for subject, rows in sessions_of(trials):
-        rows = rows[np.argsort(x[rows, -1])] if order else rows
-        if order and not np.diff(x[rows, -1][complete[rows]]).all():
-            raise ValueError(
-                "A trial's number or time repeats within a session. Give one row a trial, with "
-                "its subject and session."
-            )
-        if previous_reward:
-            previous[rows[1:], 0] = reward[rows[:-1]]
-        sessions.setdefault(subject, []).append(rows[complete[rows]])
-    solved: dict[Label, np.ndarray | None] = {}
-    spared = []
+    sessions = _ordered_sessions(trials, x[:, -1] if order else None, complete)
+    previous = np.zeros((len(trials), 0))
+    if previous_reward:
+        previous = _previous_reward(trials, sessions)[:, None]
+    fitted: dict[Label, np.ndarray] = {}
+    spared = []  # each regressor's sum of squares without the drift, and within sessions
     for subject, parts in sessions.items():
+        parts = [rows[complete[rows]] for rows in parts]
         rows, session = np.concatenate(parts), np.repeat(range(len(parts)), list(map(len, parts)))
-        solved[subject] = None
-        if len(rows):
-            both = np.hstack([x[rows, : len(names)], previous[rows], y[rows]]).T
-            flat = without_drift(both, session, x[rows, -1] if order else None, drift)
-            n = len(both) - y.shape[1]
-            centred = without_drift(both[: len(names)], session)
-            spared.append([np.sum(flat[: len(names)] ** 2, axis=1), np.sum(centred**2, axis=1)])
-            weights = _solve(flat[:n], _scaled(flat[n:], flat[:n], session, scale), both[:n])
-            solved[subject] = None if weights is None else weights[: len(names)]
+        if not len(rows):
+            continue
+        both = np.hstack([x[rows, : len(names)], previous[rows], y[rows]]).T
+        flat = without_drift(both, session, x[rows, -1] if order else None, drift)
+        n = len(both) - y.shape[1]
+        centred = without_drift(both[: len(names)], session)
+        spared.append([np.sum(flat[: len(names)] ** 2, axis=1), np.sum(centred**2, axis=1)])
+        weights = _solve(flat[:n], _scaled(flat[n:], flat[:n], session, scale), both[:n])
+        if weights is not None:
+            fitted[subject] = weights[: len(names)]
     if spared:
         _refuse_slow(names, *np.sum(spared, axis=0))
-    fitted = {
-        subject: own_weights for subject, own_weights in solved.items() if own_weights is not None
-    }
     cause = f"{listing(names)} must vary, apart from each other and from the drift"
     if not fitted:
         raise ValueError(f"No subject can be fitted: within its complete trials, {cause}.")
-    if len(fitted) < len(solved):
-        notes.append(
-            f"Left out, since {cause}: subject {listing(k for k in solved if k not in fitted)}."
-        )
+    if unfitted := [subject for subject in sessions if subject not in fitted]:
+        notes.append(f"Left out, since {cause}: subject {listing(unfitted)}.")
     if len(fitted) == 1:
         notes.append("One animal allows no test; permutation_test compares its sessions.")
 
@@ -195,6 +183,31 @@ def regress(
     )
     each = _table({"subject": list(fitted), **keys}).assign(weight=weights.ravel())
     return Regression(each, _table(keys).assign(**pointwise), clusters, notes)
+
+
+def _ordered_sessions(
+    trials: pd.DataFrame, position: np.ndarray | None, complete: np.ndarray
+) -> dict[Label, list[np.ndarray]]:
+    """By subject, each session's rows in order of `position`."""
+    sessions: dict[Label, list[np.ndarray]] = {}
+    for subject, rows in sessions_of(trials):
+        if position is not None:
+            rows = rows[np.argsort(position[rows])]
+            if not np.diff(position[rows[complete[rows]]]).all():
+                raise ValueError(
+                    "A trial's number or time repeats within a session. Give one row a trial, with "
+                    "its subject and session."
+                )
+        sessions.setdefault(subject, []).append(rows)
+    return sessions
+
+
+def _previous_reward(trials: pd.DataFrame, sessions: dict[Label, list[np.ndarray]]) -> np.ndarray:
+    reward, previous = np.nan_to_num(columns_of(trials, ["reward"])[:, 0]), np.zeros(len(trials))
+    for parts in sessions.values():
+        for rows in parts:
+            previous[rows[1:]] = reward[rows[:-1]]
+    return previous
 
 
 def _table(levels: dict[str, Any]) -> pd.DataFrame:

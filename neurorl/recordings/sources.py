@@ -38,7 +38,7 @@ def renamed(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     return with_our_names(table.rename(columns=str), Wanted(as_text, (), ()))
 
 
-def named_column(table: pd.DataFrame, name: str, reader: str) -> pd.Series:
+def require_named(table: pd.DataFrame, name: str, reader: str) -> pd.Series:
     option = "--event-column" if reader == "read_events" else "--column"
     remedy = (
         f"Say which it is with {option} {name}=THEIRS, or columns={{{name!r}: ...}} in {reader}."
@@ -143,10 +143,7 @@ def read_signal(
             return read_spikes(source)
         by_role = nwb.read_nwb_channels(source, named, with_control=not ignores_control)
         names = {role: str(x.name) for role, x in by_role.items()}
-        channels = {
-            name: _channel(pd.DataFrame({"time": x.index, name: x.to_numpy()}), name, time_unit)
-            for name, x in by_role.items()
-        }
+        channels = {role: _nwb_channel(x, role, time_unit) for role, x in by_role.items()}
     else:
         table, names = _signal_table(source, named, ignores_control)
         if is_spikes(table):
@@ -177,7 +174,7 @@ def _signal_table(
     names = {role: str(column) for role, (column, _) in parts.items()}
     if (led := leds.led_column(table)) is None:
         if any(nm for _, nm in parts.values()):
-            named_column(table, "led", "read_signal")
+            require_named(table, "led", "read_signal")
         return table, names | table.attrs.get("channels", {})
     if "signal" not in table and len(regions := leds.regions_of(table)) == 1:
         table, names["signal"] = table.rename(columns={regions[0]: "signal"}), regions[0]
@@ -197,8 +194,7 @@ def _separate_control(source: Source, name: str | None, named: Columns, unit: st
     """Its file is usually laid out like the signal's, so the signal's names count there too."""
     if format_of(source) == ".nwb":
         chosen = nwb.read_nwb_channels(source, {"signal": name} if name else {}, False)["signal"]
-        table = pd.DataFrame({"time": chosen.index, "control": chosen.to_numpy()})
-        return _channel(table, "control", unit)
+        return _nwb_channel(chosen, "control", unit)
     theirs = {role: x for role in ("time", "signal") if (x := named.get(role))}
     columns = {"control": name} if name else {}
     table = _table(source, columns, list(theirs.values()))
@@ -210,9 +206,13 @@ def _separate_control(source: Source, name: str | None, named: Columns, unit: st
     return _channel(table, "control", unit)
 
 
+def _nwb_channel(samples: pd.Series, name: str, unit: str) -> Channel:
+    return _channel(pd.DataFrame({"time": samples.index, name: samples.to_numpy()}), name, unit)
+
+
 def _channel(table: pd.DataFrame, name: str, unit: str) -> Channel:
     clock_name = "control_time" if name == "control" and "control_time" in table else "time"
-    times, values = (named_column(table, x, "read_signal") for x in (clock_name, name))
+    times, values = (require_named(table, x, "read_signal") for x in (clock_name, name))
     n_timed = times.count()
     if values.hasnans:
         times, values = times[values.notna()], values.dropna()
@@ -222,11 +222,10 @@ def _channel(table: pd.DataFrame, name: str, unit: str) -> Channel:
     rows = np.flatnonzero(table[name].notna())
     stops_early = name == "control" and len(rows) and rows[-1] - rows[0] < n_timed / 2
     if stops_early or (is_sparse and len(time) < (1 - _MOSTLY_EMPTY) * len(table)):
+        remedy = " To do without it, say --no-control." if name == "control" else ""
         raise ValueError(
             f"{source_of(table)}The {name} is empty in {len(table) - len(time):,} of "
-            f"{len(table):,} rows. Check that it is the right column."
-            + " To do without it, say --no-control."
-            * (name == "control")
+            f"{len(table):,} rows. Check that it is the right column.{remedy}"
         )
     clock.require_sampled(name, values, time)
     samples = numbers_of(values)
@@ -269,12 +268,12 @@ def read_spikes(
     --------
     >>> spikes = nrl.recordings.read_spikes(pd.DataFrame({"time": [0.1, 0.4], "unit": [1, 2]}))
     """
-    from_nwb = format_of(source) == ".nwb"
-    table, unobserved = (
-        nwb.read_nwb_spikes(source) if from_nwb else (_table(source, columns or {}), {})
-    )
+    if format_of(source) == ".nwb":
+        table, unobserved = nwb.read_nwb_spikes(source)
+    else:
+        table, unobserved = _table(source, columns or {}), {}
     gaps = table.attrs.get("gaps", ())
-    times = named_column(table, "time", "read_spikes")
+    times = require_named(table, "time", "read_spikes")
     require_filled(times, "Give every spike its time.")
     labels = table["unit"] if "unit" in table else pd.Series(0, table.index)
     require_filled(labels, "Give every spike its unit.")

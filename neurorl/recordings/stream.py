@@ -54,22 +54,24 @@ class Stream:
     ) -> None:
         """Every event that has a time needs the recording from its `begin` to its `end`."""
         timed = np.isfinite(times)
-        for lacking, fault in [
-            (begin < self.start, f"start before the recording does ({self.start:.6g} s)"),
-            (end > self.stop, f"end after the recording does ({self.stop:.6g} s)"),
-            (clock.touches(self.gaps, begin, end), "overlap a gap in the recording"),
-        ]:
-            if (lacking := lacking & timed).any():
-                first = int(lacking.argmax())
-                near = self.gaps[(self.gaps[:, 0] < end[first]) & (self.gaps[:, 1] > begin[first])]
-                cause = "They are outside it: check that both use the same clock, in seconds."
-                if "gap" in fault:
-                    cause = f"It has no data from {near[0, 0]:.6g} to {near[0, 1]:.6g} s."
-                raise ValueError(
-                    f"{lacking.sum():,} of {timed.sum():,} windows around {name} {fault}; the "
-                    f"first is in trial {first + 1}, at {times[first]:.6g} s. {cause} To leave "
-                    "such responses empty, use --skip-incomplete, or skip_incomplete=True."
-                )
+        early, late = timed & (begin < self.start), timed & (end > self.stop)
+        cause = "They are outside it: check that both use the same clock, in seconds."
+        if early.any():
+            lacking, fault = early, f"start before the recording does ({self.start:.6g} s)"
+        elif late.any():
+            lacking, fault = late, f"end after the recording does ({self.stop:.6g} s)"
+        elif (lacking := timed & clock.touches(self.gaps, begin, end)).any():
+            k, fault = lacking.argmax(), "overlap a gap in the recording"
+            gap = self.gaps[(self.gaps[:, 0] < end[k]) & (self.gaps[:, 1] > begin[k])][0]
+            cause = f"It has no data from {gap[0]:.6g} to {gap[1]:.6g} s."
+        else:
+            return
+        first = int(lacking.argmax())
+        raise ValueError(
+            f"{lacking.sum():,} of {timed.sum():,} windows around {name} {fault}; the "
+            f"first is in trial {first + 1}, at {times[first]:.6g} s. {cause} To leave "
+            "such responses empty, use --skip-incomplete, or skip_incomplete=True."
+        )
 
 
 def as_stream(recording: Source) -> Stream:
