@@ -30,8 +30,8 @@ class Curves(NamedTuple):
 
     steps: np.ndarray
     scores: dict[Label, np.ndarray]  # by name: runs x steps
-    lost: float  # the share of the longest log that lies past the grid's end
-    why_lost: str
+    lost: float = 0.0  # the share of the longest log that lies past the grid's end
+    why_lost: str = ""
 
 
 def on_one_grid(task: Label, logs: Mapping[Label, Sequence[Log]]) -> Curves:

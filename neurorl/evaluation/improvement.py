@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from neurorl._checks import Seed, require_known
-from neurorl.evaluation.checks import chosen_pairs, resamples, share
+from neurorl.evaluation.checks import chosen_pairs, resamples
 from neurorl.evaluation.multiplicity import CORRECTIONS
 from neurorl.evaluation.pairs import winners
 from neurorl.evaluation.resampling import (
@@ -86,7 +86,7 @@ def probability_of_improvement(
         rows.append((*pair, estimate, *ends.clip(0, 1), _stratified_p(x, y, estimate)))
     table = pd.DataFrame(rows, columns=["a", "b", "estimate", "low", "high", "p"])
     table["p_adjusted"] = adjust(table["p"])
-    table["better"] = winners(table, table["estimate"] - 0.5, 1 - share("confidence", confidence))
+    table["better"] = winners(table, table["estimate"] - 0.5, 1 - confidence)
     warn_of_zero_width(table, "{a} over {b}")
     return table
 

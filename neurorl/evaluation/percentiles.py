@@ -42,9 +42,8 @@ class Percentiles:
         self.even = np.repeat(np.eye(n, dtype=bool)[:, None], n_tasks, axis=1)
         for a, b, task in same:
             i, k = (scores.names.index(require_known("algorithm", x, scores.names)) for x in (a, b))
-            self.even[
-                [i, k], scores.groups.index(require_known("task", task, scores.groups)), [k, i]
-            ] = True
+            j = scores.groups.index(require_known("task", task, scores.groups))
+            self.even[i, j, k] = self.even[k, j, i] = True
         self.z = self.resampled([x.as_observed() for x in self.runs])[0]
 
     def resampled(self, counts: Sequence[np.ndarray]) -> np.ndarray:
@@ -203,10 +202,8 @@ def percentile_weights(scores: ScoresLike, *, ties: str = "win", same: Same = ()
     >>> table = nrl.evaluation.percentile_weights(scores)
     """
     prepared = as_scores(scores)
-    z, levels = (
-        Percentiles(prepared, ties, same).z,
-        [prepared.names, prepared.groups, prepared.names],
-    )
+    z = Percentiles(prepared, ties, same).z
+    levels = [prepared.names, prepared.groups, prepared.names]
     cells = pd.MultiIndex.from_product(levels, names=["name", prepared.keys.group, "normaliser"])
     weight = np.tile(equilibrium(_flat(z)), len(z))
     return pd.DataFrame({"percentile": z.ravel(), "weight": weight}, cells).reset_index()

@@ -93,9 +93,8 @@ def performance_profile(
         for name, (estimate, resampled) in resample_each(profiles, n_resamples, generator).items():
             variances, sizes = profiles[name].variances(), profiles[name].strata.sizes
             ends = bootstrap_interval(estimate, resampled, variances, sizes, interval, confidence)
-            columns = dict(
-                zip(("estimate", "low", "high"), np.clip([estimate, *ends], 0, 1), strict=True)
-            )
+            estimate, low, high = np.clip([estimate, *ends], 0, 1)
+            columns = {"estimate": estimate, "low": low, "high": high}
             parts.append(pd.DataFrame({**label, "name": name, "threshold": grid, **columns}))
     return pd.concat(parts, ignore_index=True)
 

@@ -71,7 +71,7 @@ class Scores:
     def title(self, group: Label) -> str:
         """What to call a task or target. One that the table never named has no title."""
         if isinstance(group, str):
-            return group * (self.groups != [ONLY_GROUP])
+            return "" if self.groups == [ONLY_GROUP] else group
         return f"{self.keys.group} {group}" if len(self.groups) > 1 else ""
 
     def split(self, column: str) -> dict[Label, dict[Label, np.ndarray]]:
@@ -158,8 +158,9 @@ def prepare(
 def as_scores(scores: ScoresLike) -> Scores:
     """For methods that return a bare table, and so have no other place for the notes."""
     prepared = prepare(scores)
-    for note in [] if prepared is scores else prepared.notes:
-        warnings.warn(note, EvaluationWarning, stacklevel=3)
+    if prepared is not scores:
+        for note in prepared.notes:
+            warnings.warn(note, EvaluationWarning, stacklevel=3)
     return prepared
 
 

@@ -30,12 +30,12 @@ def p_in_words(p: float) -> str:
 
 def ranking(leads: Mapping[Label, float], pairs: pd.DataFrame) -> list[Any]:
     """Best first by the given estimate, but never ahead of one that the tests found better."""
-    victors: dict[Label, set[Any]] = {name: set() for name in leads}
+    beaten_by: dict[Label, set[Any]] = {name: set() for name in leads}
     for a, b, better in pairs[["a", "b", "better"]].dropna().itertuples(index=False):
-        victors[b if better == a else a].add(better)
+        beaten_by[b if better == a else a].add(better)
     waiting, order = sorted(leads, key=lambda name: -leads[name]), []
     while waiting:
-        unbeaten = (name for name in waiting if victors[name].isdisjoint(waiting))
+        unbeaten = (name for name in waiting if beaten_by[name].isdisjoint(waiting))
         order.append(next(unbeaten, waiting[0]))  # rank tests can go round in a circle
         waiting.remove(order[-1])
     return order
@@ -44,8 +44,8 @@ def ranking(leads: Mapping[Label, float], pairs: pd.DataFrame) -> list[Any]:
 def _standing(
     best: Label, order: Sequence[Label], pairs: pd.DataFrame, pronoun: str = "It"
 ) -> tuple[list[str], bool]:
-    """How the leader fared against each rival, and whether any contest is still open."""
-    contests = {
+    """How the leader fared against each rival, and whether any pair is still undecided."""
+    by_rival = {
         row.b if row.a == best else row.a: row
         for row in pairs.itertuples()
         if best in (row.a, row.b)
@@ -53,7 +53,7 @@ def _standing(
     standings: dict[str, list[str]] = {"beats": [], "cannot be told apart from": [], "loses to": []}
     untested = []
     for rival in (name for name in order if name != best):
-        row = contests[rival]
+        row = by_rival[rival]
         if np.isnan(row.p_adjusted):
             untested.append(rival)
             continue
@@ -80,8 +80,8 @@ def _sizes(sizes: Sequence[int], unit: str) -> str:
     return counted(most, unit) if least == most else f"{least:,} to {most:,} {unit}s"
 
 
-def _power(
-    scores: Scores, options: TestOptions, sizes: Sequence[int], n_tests: int, open_: bool
+def _power_in_words(
+    scores: Scores, options: TestOptions, sizes: Sequence[int], n_tests: int, undecided: bool
 ) -> str:
     """For the effect that was named beforehand: power at the observed one only restates p."""
     keywords: dict[str, Any] = {
@@ -95,11 +95,9 @@ def _power(
     if chance >= ENOUGH_POWER:
         return f"With {counted(n, unit)}, {words}."
     needed = seeds_needed(options.effect_size, ENOUGH_POWER, **keywords)
-    warning = (
-        f"There are too few {unit}s to conclude anything about the undecided pairs. "
-        if open_
-        else ""
-    )
+    warning = ""
+    if undecided:
+        warning = f"There are too few {unit}s to conclude anything about the undecided pairs. "
     return f"{warning}With {counted(n, unit)}, {words}; {ENOUGH_POWER:.0%} takes {needed:,}."
 
 
@@ -120,7 +118,7 @@ def group_verdict(
     order = ranking({name: x.mean() for name, x in values.items()}, pairs)
     best, sizes = order[0], [len(x) for x in values.values()]
     mean, n_tests = values[best].mean(), int(pairs["p"].count())
-    sentences, still_open = _standing(best, order, pairs, "Each" if merged[best][1:] else "It")
+    sentences, undecided = _standing(best, order, pairs, "Each" if merged[best][1:] else "It")
     leaders, joint = listing(merged[best], 20), len(merged[best]) > 1
     score = f"a mean score of {mean:.4g}"
     if len(order) == 1:
@@ -133,7 +131,7 @@ def group_verdict(
     sentences = [opening, *sentences, *twins]
     if n_tests:
         sentences.append(_method(TESTS[options.test].title, _sizes(sizes, unit), options, n_tests))
-        sentences.append(_power(scores, options, sizes, n_tests, still_open))
+        sentences.append(_power_in_words(scores, options, sizes, n_tests, undecided))
     elif min(sizes) == 1:
         sentences.append(_one_only(unit))
     return " ".join(sentences)
@@ -201,7 +199,7 @@ def overall_verdict(
     each = f"{group.title()} by {group}, {TESTS[options.test].title} tells apart {told}{within}."
     return [
         " ".join(sentences),
-        f"{each} {_power(scores, options, sizes, n_tests, pairs['better'].hasnans)}",
+        f"{each} {_power_in_words(scores, options, sizes, n_tests, pairs['better'].hasnans)}",
     ]
 
 

@@ -1,13 +1,47 @@
-"""Scores beside those of random choice: one scale for all tasks, and who beats chance."""
+"""What random choice earns, one scale for all tasks that starts there, and who beats it."""
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from neurorl._checks import Label, listing
+from neurorl.experiments.algorithm import Algorithm, read_rule
+from neurorl.experiments.benchmark_task import BenchmarkTask
+from neurorl.experiments.config import Evaluation
+from neurorl.experiments.experiment import Experiment
+from neurorl.experiments.outside import Outside, act_at_random
+from neurorl.experiments.running import Job, Runner
+from neurorl.tasks.gym import Unplayable
+from neurorl.tasks.tabular import Tabular
 
 MARGIN = 0.01  # of a task's scale. A smaller lead over random choice is no sign of learning.
 ALPHA = 0.05
+_RUNS, _STEPS = 10, 5000  # of random choice, where it is simulated
+
+
+def baselines_table(experiment: Experiment, runner: Runner) -> pd.DataFrame:
+    """`task, random, oracle, exact, random_se`. Where it is not exact, `random` is simulated."""
+    config, rows = experiment.config.model_copy(update={"steps": _STEPS, "timeout": None}), []
+    of_returns = config.evaluation.measure == "return"
+    if of_returns:
+        config = config.model_copy(update={"evaluation": Evaluation(episodes=0)})
+    for benchmark in experiment.benchmarks:
+        name, task = benchmark.name, benchmark.task
+        if isinstance(task, Tabular) and of_returns:
+            exact = task.expected_return(random=True), task.expected_return()
+            rows.append((name, *exact, True, 0.0))
+            continue
+        short = BenchmarkTask(name, task, max(_STEPS, task.max_steps))
+        random: Algorithm = read_rule("", "random", {"order": 0})
+        if isinstance(task, Unplayable):
+            random = Outside("", act_at_random)
+        job = Job(config, random, short, ("chance",), {}, range(_RUNS))
+        (result,) = runner.perform([job], "Baseline")
+        if any(result.failure):
+            raise ValueError(f"Random choice cannot play {name}: it {max(result.failure)}")
+        earned = result.training if of_returns else result.evaluation
+        rows.append((name, earned.mean(), np.nan, False, earned.std(ddof=1) / _RUNS**0.5))
+    return pd.DataFrame(rows, columns=["task", "random", "oracle", "exact", "random_se"])
 
 
 def _has_oracle(baselines: pd.DataFrame) -> pd.Series:

@@ -82,8 +82,9 @@ def _assemble(given: dict[str, Any], folder: Path, defaults: Defaults) -> Experi
                 tables[name] = {**defaults.get(source, {}), **table}
             if not name.strip():
                 raise ConfigError("A name cannot be empty.", kind, name)
-            for key in sorted(table.keys() & _ONLY_AT_THE_TOP):
-                raise ConfigError("This belongs at the top, before any [table].", kind, name, key)
+            if misplaced := table.keys() & _ONLY_AT_THE_TOP:
+                message = "This belongs at the top, before any [table]."
+                raise ConfigError(message, kind, name, min(misplaced))
     if (config.steps is None) == (config.episodes is None):
         raise ConfigError("Give each run a budget: either steps or episodes, at the top.", "steps")
     benchmarks, algorithms = [], []
@@ -204,17 +205,18 @@ def _check_ranges(config: ExperimentConfig, algorithms: list[Algorithm]) -> None
     used: set[str] = {"trials", "runs"} if tuning.searches else {tuning.method}
     if tuning.method in ("random", "bayesian"):  # a grid must know its size beforehand
         used.add("seconds")
-    for key in sorted(tuning.model_fields_set - used - {"method"}):
-        raise ConfigError(f"This has no effect on the method {tuning.method!r}.", "tuning", key)
+    if extra := tuning.model_fields_set - used - {"method"}:
+        message = f"This has no effect on the method {tuning.method!r}."
+        raise ConfigError(message, "tuning", min(extra))
     if tuning.searches:
         import_extra("optuna", "tune")
     for algorithm in ranged:
         if tuning.method == "grid":
             with at("tuning", "trials"):
                 grid(algorithm, tuning.trials - 1)
-        for key in algorithm.ranged_settings if tuning.method == "population" else ():
+        if tuning.method == "population" and algorithm.ranged_settings:
             message = "A population cannot adapt this, since it is fixed when a run starts."
-            raise ConfigError(message, "learners", algorithm.name, key)
+            raise ConfigError(message, "learners", algorithm.name, algorithm.ranged_settings[0])
 
 
 def _check_budget(config: ExperimentConfig, benchmark: BenchmarkTask) -> None:

@@ -122,7 +122,7 @@ class OutsideTrainer(Trainer):
             raise Foul("finished no episode")
 
     def train_fully(self) -> list[float]:
-        self._due = self.points[:-1].tolist() if self.config.score == "evaluation" else []
+        self._due = self.evaluated_points()
         self.spend(self.budget)
         if self._due:  # it stopped early
             self._evaluations += [self.evaluate()] * len(self._due)

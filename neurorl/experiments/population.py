@@ -29,9 +29,10 @@ def evolve(
         for k, member in enumerate(members):
             lineages[k] = [*lineages[k], list(member.values.values())]
             earned = member.train(point)  # NaN if one long episode took up the round
-            fitness[k] = (
-                -np.inf if member.has_diverged() else fitness[k] if np.isnan(earned) else earned
-            )
+            if member.has_diverged():
+                fitness[k] = -np.inf
+            elif not np.isnan(earned):
+                fitness[k] = earned
         order = np.argsort(-fitness, kind="stable")
         if point == members[0].budget:
             break

@@ -70,12 +70,10 @@ def curves_by_task(finished: Finished, runner: Runner) -> dict[Label, Curves]:
             and np.isnan(result.curve[result.failure == ""]).any()
         ):
             continue
-        curves = by_task.setdefault(
-            job.benchmark.name,
-            Curves(curve_points(job.benchmark.budget, job.n_points), {}, 0.0, ""),
-        )
-        curves.scores[job.algorithm.name] = runner.capped(
-            job, result.diverged[:, None], result.curve
+        steps = curve_points(job.benchmark.budget, job.n_points)
+        capped = runner.capped(job, result.diverged[:, None], result.curve)
+        by_task.setdefault(job.benchmark.name, Curves(steps, {})).scores[job.algorithm.name] = (
+            capped
         )
     return by_task
 

@@ -6,23 +6,19 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from neurorl._checks import parallel_map
 from neurorl._isolation import Failure, isolated
-from neurorl.experiments.algorithm import Algorithm, Rule, Values, read_rule
+from neurorl.experiments.algorithm import Algorithm, Rule, Values
 from neurorl.experiments.benchmark_task import BenchmarkTask
-from neurorl.experiments.config import Evaluation, ExperimentConfig
-from neurorl.experiments.experiment import Experiment
-from neurorl.experiments.outside import Outside, act_at_random
+from neurorl.experiments.config import ExperimentConfig
+from neurorl.experiments.outside import Outside
 from neurorl.experiments.population import evolve
 from neurorl.experiments.seeds import Seeds, derive
 from neurorl.experiments.store import Store
 from neurorl.experiments.training import DIVERGED, RuleTrainer, RunResult, Trainer
 from neurorl.tasks.as_gymnasium import make_environment
-from neurorl.tasks.gym import Unplayable
 from neurorl.tasks.stepped import Stepped
-from neurorl.tasks.tabular import Tabular
 
 _STEPS_IN_A_BATCH, _MOST_RUNS_IN_A_BATCH, _TYPICAL_EPISODE = 2_000_000, 200, 100
 _COST_OF_FEATURES = 20  # of a step on a continuous task, in tabular steps
@@ -171,31 +167,3 @@ class Runner(NamedTuple):
 
 def _perform(batches: Sequence[Job]) -> list[RunResult]:
     return [batch.perform() for batch in batches]
-
-
-_RUNS, _STEPS = 10, 5000
-
-
-def baselines(experiment: Experiment, runner: Runner) -> pd.DataFrame:
-    """`task, random, oracle, exact, random_se`. Where it is not exact, `random` is simulated."""
-    config, rows = experiment.config.model_copy(update={"steps": _STEPS, "timeout": None}), []
-    of_returns = config.evaluation.measure == "return"
-    if of_returns:
-        config = config.model_copy(update={"evaluation": Evaluation(episodes=0)})
-    for benchmark in experiment.benchmarks:
-        name, task = benchmark.name, benchmark.task
-        if isinstance(task, Tabular) and of_returns:
-            exact = task.expected_return(random=True), task.expected_return()
-            rows.append((name, *exact, True, 0.0))
-            continue
-        short = BenchmarkTask(name, task, max(_STEPS, task.max_steps))
-        random: Algorithm = read_rule("", "random", {"order": 0})
-        if isinstance(task, Unplayable):
-            random = Outside("", act_at_random)
-        job = Job(config, random, short, ("chance",), {}, range(_RUNS))
-        (result,) = runner.perform([job], "Baseline")
-        if any(result.failure):
-            raise ValueError(f"Random choice cannot play {name}: it {max(result.failure)}")
-        earned = result.training if of_returns else result.evaluation
-        rows.append((name, earned.mean(), np.nan, False, earned.std(ddof=1) / _RUNS**0.5))
-    return pd.DataFrame(rows, columns=["task", "random", "oracle", "exact", "random_se"])

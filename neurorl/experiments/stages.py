@@ -15,9 +15,10 @@ from neurorl.engine.fourier import FEATURE_SETTINGS, MOST_COUPLED
 from neurorl.engine.model import Model
 from neurorl.experiments import results
 from neurorl.experiments.algorithm import Rule
+from neurorl.experiments.chance import baselines_table
 from neurorl.experiments.experiment import Experiment, new_test
 from neurorl.experiments.results import ExperimentTables, Finished
-from neurorl.experiments.running import Job, Runner, baselines
+from neurorl.experiments.running import Job, Runner
 from neurorl.experiments.sensitivity import regions, sample, sweep
 from neurorl.experiments.store import Store
 from neurorl.experiments.training import RunResult
@@ -43,8 +44,8 @@ def _run_stages(
     cautions = _compile(experiment, chosen)
     store = Store(progress, experiment, overwrite)
     runner = Runner(store, n_jobs, floors={})
-    references = baselines(experiment, runner)
-    runner.floors.update(zip(references["task"], references["random"], strict=True))
+    baselines = baselines_table(experiment, runner)
+    runner.floors.update(zip(baselines["task"], baselines["random"], strict=True))
     trials = sweeps = best_regions = None
     if config.tuning and config.tuning.searches:
         best, trials = tune(experiment, config.tuning, runner)
@@ -62,7 +63,7 @@ def _run_stages(
         experiment,
         results.runs_table(finished, runner),
         results.curves_by_task(finished, runner),
-        references,
+        baselines,
         results.settings_table(finished),
         trials,
         sweeps,

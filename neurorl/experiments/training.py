@@ -59,10 +59,14 @@ class Trainer(ABC):
         count = self.counts.sum() - count
         return (self.totals.sum() - total) / count if count else np.nan
 
+    def evaluated_points(self) -> list[int]:
+        """If evaluations are scored, each point but the last, which `RunResult.of` evaluates."""
+        return self.points[:-1].tolist() if self.config.score == "evaluation" else []
+
     def train_fully(self) -> list[float]:
-        """Spend it all. If evaluations are scored, give those at each point before the last."""
+        """Spend it all, and give the evaluations on the way."""
         evaluations = []
-        for point in self.points[:-1].tolist() if self.config.score == "evaluation" else ():
+        for point in self.evaluated_points():
             self.spend(point)
             evaluations.append(self.evaluate())
         self.spend(self.budget)

@@ -59,9 +59,7 @@ class _Search:
         self.config, self.tuning = config, tuning
         self.algorithm, self.benchmark = algorithm, benchmark
         self.rows: list[dict[str, Any]] = []
-        self.tried: list[
-            tuple[Values, float, bool]
-        ] = []  # with the score, and whether a run failed
+        self.tried: list[tuple[Values, float, bool]] = []  # the score, and whether a run failed
         self.seconds = 0.0
         seed = derive(config.seed, "search", benchmark.name) >> 32
         if tuning.method == "bayesian":
