@@ -74,7 +74,9 @@ def main():
             ratios = f"{x / rates[0]:.2f} | {x / rates[1]:.0f}"
             print(f"| {order} | {runs} | {x / 1e6:.1f} | {ratios} |", flush=True)
     short, long = map(peak_megabytes, (1000, 30_000))
-    print(f"\nAt order 9, peak memory is {short:.1f} MB for 1,000 episodes and {long:.1f} for 30,000.")
+    print(
+        f"\nAt order 9, peak memory is {short:.1f} MB for 1,000 episodes and {long:.1f} for 30,000."
+    )
 
 
 if __name__ == "__main__":
