@@ -8,7 +8,7 @@ from _timing import cpu_seconds
 
 import neurorl as nrl
 
-PARAMS, REPEATS = {"alpha": 0.1, "gamma": 0.99, "epsilon": 0.1}, 2
+PARAMS, REPEATS = {"alpha": 0.1, "gamma": 0.99, "epsilon": 0.1}, 3
 
 
 def plain_loop(name, n_steps):

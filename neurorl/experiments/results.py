@@ -71,10 +71,8 @@ def curves_by_task(finished: Finished, runner: Runner) -> dict[Label, Curves]:
         ):
             continue
         steps = curve_points(job.benchmark.budget, job.n_points)
-        capped = runner.capped(job, result.diverged[:, None], result.curve)
-        by_task.setdefault(job.benchmark.name, Curves(steps, {})).scores[job.algorithm.name] = (
-            capped
-        )
+        scores = by_task.setdefault(job.benchmark.name, Curves(steps, {})).scores
+        scores[job.algorithm.name] = runner.capped(job, result.diverged[:, None], result.curve)
     return by_task
 
 
