@@ -19,7 +19,7 @@ import neurorl as nrl
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from plain_bandit import animals, laser_study, neurons, play, two_groups
 
-N_STUDIES, N_SLOW_STUDIES = 100, 40
+N_STUDIES, N_SLOW_STUDIES, N_SLOWEST_STUDIES = 100, 40, 20
 
 
 def shrinkage(rng):
@@ -99,7 +99,7 @@ def cost(rng):
 def units(rng):
     """Four animals x 200 trials. An animal's neurons share its quirks, and half of a slow noise."""
     shape, rate, claims = (4, 200), {"signals": {"rate": "outcome"}}, []
-    for _ in range(N_SLOW_STUDIES):
+    for _ in range(N_SLOWEST_STUDIES):
         # On average over animals, no expectation is subtracted and the laser does nothing.
         (z, beta), laser = animals(rng, 4), rng.random(shape) < 0.3
         alpha = expit(z + laser * rng.normal(0, 0.5, (4, 1)))
@@ -120,7 +120,7 @@ def units(rng):
         posing = second.assign(subject=10 * second["subject"] + second["neuron"])
         effects = nrl.fit(posing, "sarsa", **options | {"unit": None}).effects
         claims.append(row | {("effects, as if animals", 40): effects["p"][0] < 0.05})
-    print(f"False claims in {N_SLOW_STUDIES} studies, by call and by the number of neurons:")
+    print(f"False claims in {N_SLOWEST_STUDIES} studies, by call and by the number of neurons:")
     print(pd.DataFrame(claims).sum().sort_index().to_string())
 
 

@@ -30,8 +30,8 @@ CALIBRATIONS = {
     "small": [(6, model, 100, 1) for model in ("choices", "signal", "five", "slow", "neurons")],
     "medium": [(40, model, 50, 1) for model in ("choices", "signal", "slow")]
     + [(40, "five", 25, 6)],
-    "large": [(300, "signal", 30, 1), (300, "choices", 30, 1)],
-    "large_five": [(300, "five", 8, 12)],
+    "large": [(300, "signal", 30, 1), (300, "choices", 30, 2)],
+    "large_five": [(300, "five", 6, 12)],
 }
 
 
@@ -56,8 +56,9 @@ def stan(job, rng):
     theirs, their_seconds = stan_fit.sample(trials)
     ours, seconds = timed_sample(trials, "q_learning", group_priors=priors)
     rates = stan_fit.least_ess(ours.draws) / seconds, stan_fit.least_ess(theirs) / their_seconds
-    print(f"{job}: {rates[0]:,.0f} effective draws a CPU second; Stan {rates[1]:.1f};", end=" ")
-    print(f"{rates[0] / rates[1]:.0f}x")
+    print("| Subjects x trials | `sample` | Stan | Ratio |\n|---|---|---|---|")
+    size = "{:,} x {:,}".format(*stan_fit.JOBS[job])
+    print(f"| {size} | {rates[0]:,.0f} | {rates[1]:.1f} | {rates[0] / rates[1]:.0f} |")
     for method, statistic in {"mean": np.mean, "sd": np.std}.items():
         gaps = []
         for name in theirs:
