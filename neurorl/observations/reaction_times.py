@@ -216,7 +216,9 @@ class Diffusion(_Timed):
     def arrays(self, subject: Subject, agent: Agent) -> dict[str, np.ndarray]:
         if not agent.model.learner.has_policy:
             raise ValueError(f"{agent.model.learner.name} makes no choices to time by diffusion.")
-        arrays = super().arrays(subject, agent)
+        # The loop keeps the probability of a counted choice only. In a fold, some are held out.
+        steps = subject.counted if subject.included is None else subject.counted & subject.included
+        arrays = super().arrays(subject.only(steps), agent)
         return arrays | {
             "source": agent.floats(agent.run["chosen"])[None],
             "mix": np.ones(1),

@@ -1,5 +1,7 @@
 """Licks, latencies and diffusion, on data made without the package."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,6 +99,16 @@ def test_a_diffusion_is_recovered_despite_stray_times_and_a_favoured_side(timed)
     assert_allclose(table[names].mean(), [0.3, 4, 1.6, 0.25, 0.65], rtol=0.1)
     assert (table["beta_se"] < nrl.fit(timed, "sarsa", free=["bias"]).table["beta_se"]).all()
     assert "bias" not in nrl.fit(timed[:100], "sarsa", behaviour=RT, fixed={"bias": 0}).free
+
+
+def test_a_time_whose_choice_is_held_out_is_left_out_too(timed):
+    trials, values = timed[:100], np.array([0.3, 3, 0.4, 1.5, 0.2, 0.6])
+    is_kept = (np.arange(100) % 5 > 0) | (trials["rt"] == trials["rt"].max())
+    whole = nrl.fit(trials, "sarsa", behaviour=RT)
+    part = nrl.fit(trials.assign(kept=is_kept), "sarsa", behaviour=RT, scored="kept")
+    fold = replace(whole.subjects[0], counted=part.subjects[0].counted)
+    ours, expected = (Likelihood(whole.spec).evaluate(x, values) for x in (fold, part.subjects[0]))
+    assert ours[0] == pytest.approx(expected[0])
 
 
 def test_timeouts_are_censored():
