@@ -23,11 +23,11 @@ from neurorl.analysis.questions import conclude_signals
 from neurorl.analysis.ranking import Standings, conclude_from_scores, with_best
 from neurorl.analysis.sharing import Sharing, sharing_between
 from neurorl.data.designs import Vary
+from neurorl.engine.parameters import HABITS
 from neurorl.fitting.candidates import LearnerCandidate
 from neurorl.fitting.cross_validation import comparing, held_out_scores, score_all
 from neurorl.fitting.fit import Fit, fit_learner, model_name
 from neurorl.fitting.parameter_map import Distribution
-from neurorl.fitting.safeguards import HABITS
 from neurorl.fitting.study import READOUTS, Bounds, FitOptions, Learners, Study
 from neurorl.fitting.trace_scores import TraceScores
 from neurorl.observations.behaviour import Behaviour

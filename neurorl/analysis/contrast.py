@@ -14,9 +14,10 @@ from neurorl.data.labels import codes_of, sorted_labels
 from neurorl.data.units import require_agreement
 from neurorl.engine.links import inverse_link
 from neurorl.engine.model import Model
+from neurorl.engine.parameters import HABITS
 from neurorl.fitting.effects import fit_formulas, t_tests, unfixed
 from neurorl.fitting.hierarchy import Hierarchy
-from neurorl.fitting.safeguards import HABITS, habits_of
+from neurorl.fitting.safeguards import habits_of
 from neurorl.fitting.study import Bounds, FitOptions, Study
 from neurorl.observations.behaviour import Behaviour
 

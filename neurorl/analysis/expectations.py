@@ -14,13 +14,13 @@ from scipy.stats import qmc
 from neurorl.data.subjects import Subject
 from neurorl.engine.agent import Agent
 from neurorl.engine.model import Model
-from neurorl.engine.parameters import OF_THE_POLICY
+from neurorl.engine.parameters import HABITS
 from neurorl.fitting.parameter_map import ParameterMap, from_cube
 from neurorl.observations.readouts import NEARBY
 
 RATES = np.append(np.geomspace(0.004, 0.75, 19), [0.87, 1.0])
 _N_DRAWS = 4  # settings of a rule's further parameters, for each of which every rate is tried
-_USUAL = {"alpha", "beta", "gamma", "lam", "q0", "alpha_neg", "forget", *OF_THE_POLICY}
+_USUAL = {"alpha", "beta", "gamma", "lam", "q0", "alpha_neg", "forget", *HABITS}
 
 Values = Mapping[str, float]
 
@@ -70,9 +70,7 @@ class Replayer:
     def __init__(self, model: Model) -> None:
         self.model = model
         traced = ["lam"] if "lam" in model.parameters else []
-        self._defaults = {
-            k: model.value(k) for k in [*model.free, *traced] if k not in OF_THE_POLICY
-        }
+        self._defaults = {k: model.value(k) for k in [*model.free, *traced] if k not in HABITS}
 
     @cached_property
     def _agent(self) -> Agent:

@@ -23,7 +23,6 @@ class Observations(NamedTuple):
     block: np.ndarray  # the session, or the part of one, that has a drift and scale of its own
     covariates: np.ndarray  # covariates x observations; the first is the previous reward
     reward: np.ndarray  # of the trial
-    state: np.ndarray  # a code for the step's state and next state
 
 
 class Nuisance(NamedTuple):
@@ -117,7 +116,6 @@ def _observations(
         block=data.session[at],
         covariates=np.array([previous[within], *further]),
         reward=reward[within],
-        state=tape.state[steps].astype(int) * (len(data.task.states) + 1) + tape.next_state[steps],
     )
 
 

@@ -17,7 +17,7 @@ from neurorl.engine._numba.views import FEW
 from neurorl.engine.loop import DENSE, make_loop
 from neurorl.engine.memory import Layout
 from neurorl.engine.model import Model, check_value
-from neurorl.engine.parameters import COMMON, OF_THE_POLICY
+from neurorl.engine.parameters import COMMON, HABITS
 from neurorl.engine.rng import stream
 from neurorl.engine.tape import Tape, option_lists
 from neurorl.engine.task import Task
@@ -95,9 +95,7 @@ class Agent:
 
     def _parameter_fields(self, owners: dict[str, int]) -> dict[str, Any]:
         model = self.model
-        fields: dict[str, Any] = dict.fromkeys(
-            ["lam", "gamma", *sorted(OF_THE_POLICY)], Constant(0.0)
-        )
+        fields: dict[str, Any] = dict.fromkeys(["lam", "gamma", *HABITS], Constant(0.0))
         for name, slot in owners.items():
             owner = model.owner(name)
             if slot >= len(self.slots):

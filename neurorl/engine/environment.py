@@ -44,7 +44,7 @@ def row_dtype(task: Task) -> np.dtype:
 @unchecked
 def _list_features(env: Any, i: int, which: int, rows: Any) -> None:
     length = 0
-    for k in range(env.t.n_active):
+    for k in range(env.n_active):
         if rows[k] >= env.n_rows:
             raise IndexError("The task named a feature that it does not have.")
         if rows[k] >= 0:
@@ -174,11 +174,15 @@ class Environment:
         self.now = np.zeros((), [(name, np.int64) for name in _COUNTERS])
         self.now["session"] = -1
         initial = self._initial.items()
+        usual = {  # a task's own variables may take these names
+            "observation": np.zeros(task.n_dimensions),
+            "offered": np.ones(task.n_actions, bool),
+            "n_active": Constant(int(task.n_active)),
+        }
         self.t = Bundle(
-            **{"observation": np.zeros(task.n_dimensions), "offered": np.ones(task.n_actions, bool)}
+            **usual
             | {k: x if isinstance(x, Bundle) else np.array(x, order="C") for k, x in initial},
             drawing=drawing,
-            n_active=Constant(int(task.n_active)),
             rng=stream(),
             now=self.now,
             features=np.full(task.n_active, -1),
@@ -200,6 +204,7 @@ class Environment:
             column=column,
             **option_lists(np.ones((2, task.n_actions), bool) if task.masked else task.available()),
             masked=Constant(task.masked),
+            n_active=Constant(int(task.n_active)),
             n_dimensions=Constant(int(task.n_dimensions)),
             limit_is_terminal=Constant(task.limit_is_terminal),
             end=len(task.states),

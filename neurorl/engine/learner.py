@@ -13,7 +13,7 @@ from neurorl._checks import as_names, require_count, require_known
 from neurorl.engine.catalogue import hook_of
 from neurorl.engine.fingerprint import Fingerprint, plain_function, reads_in
 from neurorl.engine.fourier import FEATURE_SETTINGS
-from neurorl.engine.parameters import COMMON, OF_THE_POLICY, Parameter
+from neurorl.engine.parameters import COMMON, HABITS, Parameter
 from neurorl.engine.tape import Tape
 from neurorl.engine.task import Task
 
@@ -221,7 +221,7 @@ class Learner:
         self._refuse_second_meanings(read, by_helpers)
         used = read | by_helpers | self.parameters.keys()
         used |= {array.start for array in self.arrays.values() if isinstance(array.start, str)}
-        used |= OF_THE_POLICY if self.has_policy else set()
+        used |= set(HABITS) if self.has_policy else set()
         used |= {"gamma"} if "lam" in used else set()
         known = COMMON | self.parameters
         return {name: known[name] for name in known if name in used and name not in self.settings}
@@ -231,9 +231,9 @@ class Learner:
         own = read & (self.parameters.keys() | self.settings.keys())
         taken = own & by_helpers & {"lam", "forget", "alpha_neg"}
         if self.has_policy:
-            taken |= (own & OF_THE_POLICY) | (read & {"bias", "stickiness"})
+            taken |= (own & set(HABITS)) | (read & {"bias", "stickiness"})
         for name in sorted(taken):
-            user = "every policy" if name in OF_THE_POLICY else "the helper that updates its values"
+            user = "every policy" if name in HABITS else "the helper that updates its values"
             raise ValueError(
                 f"{self.name} uses p.{name}, and so does {user}, so it would act twice. Give yours "
                 f"another name; or to fit the usual {name}, leave it out and say free=[{name!r}]."

@@ -36,7 +36,7 @@ class Layout:
         self.words, self.initial_words = np.zeros((2, 1 + n_entries - n_tables), np.uint64)
         self.arrays: dict[str, np.ndarray] = {"rng": self.words[:1]}
         self.initial: dict[str, np.ndarray] = {}  # what each array with a dtype restarts as
-        self.extras: list[str] = []
+        self.extras = extras_of(learner, task)
 
         next_table, next_word = 0, 1
         for name, array in declared.items():
@@ -58,10 +58,18 @@ class Layout:
                 self.arrays[name] = shaped(self.words[part].view(array.dtype))
                 self.initial[name] = shaped(self.initial_words[part].view(array.dtype))
                 _fill(self.initial[name], array, task)
-            if array.emit:
-                self.extras += [name] if size == 1 else [f"{name}_{k}" for k in range(size)]
         self.pinned = np.flatnonzero(pinned)
         self.source[self.pinned], self.initial_tables[self.pinned] = -1, 0.0
+
+
+def extras_of(learner: Learner, task: Task) -> list[str]:
+    """The name of each number that the rule emits beside its prediction and its error."""
+    names = []
+    for name, array in learner.arrays.items():
+        if array.emit:
+            size = prod(_shape(array, learner, task))
+            names += [name] if size == 1 else [f"{name}_{k}" for k in range(size)]
+    return names
 
 
 def _shape(array: Array, learner: Learner, task: Task) -> tuple[int, ...]:

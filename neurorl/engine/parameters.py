@@ -67,4 +67,5 @@ COMMON = {
     "choice_kernel_rate": Parameter(0.3, free=False, knee=0.05),
     "epsilon": Parameter(0.0, free=False, knee=0.02),
 }
-OF_THE_POLICY = {"stickiness", "bias", "choice_kernel", "choice_kernel_rate", "epsilon"}
+# Those of the policy, which every rule that chooses has.
+HABITS = ("bias", "stickiness", "choice_kernel", "choice_kernel_rate", "epsilon")

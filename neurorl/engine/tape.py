@@ -64,6 +64,10 @@ class Tape(NamedTuple):
         """Of each trial."""
         return np.flatnonzero(np.append(True, self.has(ENDS)[:-1]))
 
+    def trial_rewards(self) -> np.ndarray:
+        """The total of each trial."""
+        return np.add.reduceat(self.reward, self.first_steps())
+
     def trial_of_step(self) -> np.ndarray:
         """For each step, the number of trials that ended before it."""
         trial = np.zeros(self.n_steps, np.int32)

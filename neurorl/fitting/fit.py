@@ -15,7 +15,7 @@ from neurorl._display import FEW_ROWS, Displayable
 from neurorl.data.dataset import Dataset, make_dataset
 from neurorl.data.designs import Vary
 from neurorl.data.subjects import Subject
-from neurorl.engine.agent import Agent
+from neurorl.engine.memory import extras_of
 from neurorl.fitting.bootstrap import bootstrap_intervals
 from neurorl.fitting.effects import effects_of
 from neurorl.fitting.estimates import (
@@ -247,7 +247,8 @@ class Fit(Displayable):
 
     def output_names(self) -> list[str]:
         """The columns of `steps` that come from the learner."""
-        return [*Agent(self.spec.model, fitting=True).output_names, "log_p"]
+        model = self.spec.model
+        return ["prediction", "rpe", *extras_of(model.learner, model.task), "log_p"]
 
     def values(self) -> list[dict[str, float] | None]:
         """Each subject's parameters, or None where the fit failed."""

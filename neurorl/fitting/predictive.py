@@ -81,7 +81,7 @@ def behaviour(data: Dataset) -> pd.DataFrame:
     tape, first = data.tape, np.flatnonzero(data.tape.has(FIRST))
     trial = tape.trial_of_step()
     at = Tape._make(column[first] for column in tape)
-    session, reward = data.session[at.row], np.bincount(trial, tape.reward)[trial[first]]
+    session, reward = data.session[at.row], tape.trial_rewards()[trial[first]]
     subject = data.table["subject"].to_numpy()[at.row]
 
     paid = reward > (0 if reward.min() <= 0 < reward.max() else reward.mean())

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import stats
 
 from neurorl.engine import Learner, Parameter
+from neurorl.engine.parameters import HABITS
 from neurorl.engine.tape import Tape
 from neurorl.fitting.parameter_map import (
     STARTS_IN_BLOCK,
@@ -21,7 +22,6 @@ from neurorl.fitting.parameter_map import (
     to_cube,
 )
 
-HABITS = ("bias", "stickiness", "choice_kernel", "choice_kernel_rate", "epsilon")
 _RATES = {
     "alpha": (1.5, 2.0),
     "alpha_neg": (1.5, 2.0),

@@ -18,12 +18,13 @@ from neurorl.data.subjects import Nuisance, split_subjects
 from neurorl.data.units import Units, join_units, split_units
 from neurorl.engine import Learner, Parameter, Task
 from neurorl.engine.learner import pass_on_cautions
-from neurorl.engine.memory import Layout
+from neurorl.engine.memory import extras_of
 from neurorl.engine.model import Model, check_value, parameters_on
+from neurorl.engine.parameters import HABITS
 from neurorl.fitting.likelihood import FitSpec
 from neurorl.fitting.optimiser import most_starts
 from neurorl.fitting.parameter_map import Distribution, ParameterMap
-from neurorl.fitting.safeguards import HABITS, habits_of, reward_unit, starts_under, weak_prior
+from neurorl.fitting.safeguards import habits_of, reward_unit, starts_under, weak_prior
 from neurorl.learners import LearnerLike, learner
 from neurorl.observations.behaviour import Behaviour, observe, terms_of
 from neurorl.observations.choices import CHOICES, Choices
@@ -193,9 +194,7 @@ class Study:
         pairs, anyones = [], [*BASIC, SPLIT] if self.traces else list(BASIC)
         usual = list(anyones)
         for name, model in self.models.items():
-            extras = Layout(
-                model.learner, model.task, dict.fromkeys(model.parameters, 0), np.dtype(float)
-            ).extras
+            extras = extras_of(model.learner, model.task)
             wanted = (readouts is READOUTS and model.learner.readouts) or names
             pairs += [(name, x) for x in wanted if x in (*usual, "prediction", *extras)]
             anyones += ["prediction", *extras]

@@ -12,9 +12,9 @@ from neurorl._checks import Label
 from neurorl.analysis.analyse import Analysis
 from neurorl.analysis.comparison import for_reading
 from neurorl.analysis.conclusion import YES, Conclusion, model_in_words
+from neurorl.engine.parameters import HABITS
 from neurorl.fitting.fit import Fit
 from neurorl.fitting.predictive import can_yoke
-from neurorl.fitting.safeguards import HABITS
 from neurorl.io.spreadsheet import write_csv
 from neurorl.plots.behaviour import plot_learning, plot_stays
 from neurorl.plots.comparison import height_for

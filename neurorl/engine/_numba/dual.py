@@ -206,8 +206,8 @@ def _digamma(x: float) -> float:
     while x < 10:
         total, x = total - 1 / x, x + 1
     y = 1 / (x * x)
-    series = y * (1 / 12 - y * (1 / 120 - y * (1 / 252 - y * (1 / 240 - y / 132))))
-    return total + math.log(x) - 0.5 / x - series
+    tail = y * (1 / 12 - y * (1 / 120 - y * (1 / 252 - y * (1 / 240 - y / 132))))
+    return total + math.log(x) - 0.5 / x - tail
 
 
 def _power(b: Any, f: Any, x: Any, y: Any) -> Any:

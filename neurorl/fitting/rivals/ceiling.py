@@ -65,7 +65,7 @@ def _past(subject: Subject) -> tuple[np.ndarray, np.ndarray]:
     """The steps with a choice; and for each option, whether it was taken lately, and its pay."""
     tape = subject.tape
     steps = np.flatnonzero(tape.has(FREE | FIRST))
-    earned = np.add.reduceat(tape.reward, tape.first_steps())
+    earned = tape.trial_rewards()
     outcome = ((earned - earned.mean()) / (2 * earned.std() or 1))[tape.trial_of_step()[steps]]
     restart, row = np.cumsum(tape.has(RESTART))[steps], choice_rows(subject)[steps]
     taken = tape.action[steps, None] == np.arange(subject.offered.shape[1])

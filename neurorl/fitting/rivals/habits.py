@@ -133,7 +133,7 @@ class Habits(Candidate):
         # With one state and two options, the bias is the fixed policy.
         if n_states > 1 or task.n_actions > 2 or not study.options.habits:
             free += ["fixed"]
-        if len(np.unique(np.add.reduceat(tape.reward, tape.first_steps()))) > 2:
+        if len(np.unique(tape.trial_rewards())) > 2:
             free += ["size_stay"]
         if n_states > 1:
             free += ["state_stay", "state_win_stay"]
@@ -150,7 +150,7 @@ class Habits(Candidate):
         if self.knows_state and "fixed" in self.spec.model.free:
             initial["logit"][:] = fixed_logits(train, len(initial["logit"]))
         if self.knows_reward:
-            earned = np.add.reduceat(tape.reward, tape.first_steps())
+            earned = tape.trial_rewards()
             initial["typical"][:] = earned.mean(), earned.std() or 1.0
         self.values = maximise(self._likelihood, train).values
 
