@@ -7,7 +7,7 @@ import numpy as np
 
 from neurorl.engine._numba.bundle import Bundle, Constant, Schema, call, opener
 from neurorl.engine._numba.compiler import Kernel, compiled, unchecked
-from neurorl.engine.fingerprint import Fingerprint
+from neurorl.engine.fingerprint import fingerprint_of
 from neurorl.engine.loop import BEGIN, NOT_NEGATIVE, options_row
 from neurorl.engine.rng import stream
 from neurorl.engine.tape import (
@@ -213,7 +213,7 @@ class Environment:
             max_steps=task.max_steps,
             row_per_step=task.row_per_step,
         )
-        code = Fingerprint(task.hook("begin"), task.hook("respond")).digest
+        code = fingerprint_of(task.hook("begin"), task.hook("respond")).digest
         key = code, self.bundle.schema, task.n_active > 0
         if key not in _kernels:
             _kernels[key] = Kernel(_make_advance(task, *key[1:]), f"the task {task.name}")

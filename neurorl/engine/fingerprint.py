@@ -168,6 +168,16 @@ class Fingerprint:
         return repeat
 
 
+_remembered = cache(Fingerprint)
+
+
+def fingerprint_of(*hooks: Any) -> Fingerprint:
+    """A user's functions may read constants that have changed since the last call; ours cannot."""
+    if all(hook is None or hook.__module__.startswith("neurorl.") for hook in hooks):
+        return _remembered(*hooks)
+    return Fingerprint(*hooks)
+
+
 @cache
 def _reached(helper: FunctionType) -> tuple[set[str], set[tuple[str, str]]]:
     code, called = helper.__code__, Fingerprint(*references(helper).values())

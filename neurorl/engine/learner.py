@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from neurorl._checks import as_names, require_count, require_known
 from neurorl.engine.catalogue import hook_of
-from neurorl.engine.fingerprint import Fingerprint, plain_function, reads_in
+from neurorl.engine.fingerprint import Fingerprint, fingerprint_of, plain_function, reads_in
 from neurorl.engine.fourier import FEATURE_SETTINGS
 from neurorl.engine.parameters import COMMON, HABITS, Parameter
 from neurorl.engine.tape import Tape
@@ -30,9 +30,6 @@ HOOKS = {
     "learn": "p, m, step",
 }
 POLICIES = ("softmax", "greedy", "auto")
-
-
-_remembered_fingerprint = cache(Fingerprint)
 
 
 class Step(NamedTuple):
@@ -204,11 +201,7 @@ class Learner:
         for owner, name in sorted(reads_in(code)):
             if owner == code.co_varnames[2]:
                 require_known("field of a step", name, [*Step._fields, *self.inputs])
-        hooks = tuple(map(self.hook, HOOKS))
-        # A user's rule may read constants that have changed since; ours cannot.
-        if all(hook is None or hook.__module__.startswith("neurorl.") for hook in hooks):
-            return _remembered_fingerprint(*hooks)
-        return Fingerprint(*hooks)
+        return fingerprint_of(*map(self.hook, HOOKS))
 
     def all_parameters(self) -> dict[str, Parameter]:
         """The declared parameters, and the common ones that the rule or its helpers use."""

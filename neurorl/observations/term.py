@@ -11,7 +11,7 @@ from neurorl.engine._numba.bundle import Bundle, Schema, opener
 from neurorl.engine._numba.compiler import Kernel
 from neurorl.engine.agent import Agent
 from neurorl.engine.catalogue import hook_of
-from neurorl.engine.fingerprint import Fingerprint
+from neurorl.engine.fingerprint import fingerprint_of
 
 Data = Any  # `d`: a term's arrays, by name
 
@@ -121,9 +121,7 @@ def _compile(term: Term, schema: Schema) -> Kernel:
     loglik = hook_of(term, "loglik")
     if loglik is None:
         raise ValueError(f"{type(term).__name__} needs a function called loglik.")
-    # A user's function may read constants that have changed since; ours cannot.
-    is_ours = loglik.__module__.startswith("neurorl.")
-    key = (loglik if is_ours else Fingerprint(loglik).digest), schema
+    key = fingerprint_of(loglik).digest, schema
     if key not in _kernels:
         label = f"the likelihood of {term.name or type(term).__name__}"
         _kernels[key] = Kernel(_make_add(loglik, schema), label, allocates=True)

@@ -208,3 +208,21 @@ def test_the_exponential_of_a_dual_number_is_numpys():
     agent.kernel.run(agent.run.address, 0, data.tape.n_steps)
     with np.errstate(over="ignore"):
         np.testing.assert_allclose(agent.run["outputs"]["value"][0, 1::2], np.exp(x), rtol=5e-16)
+
+
+def test_a_tasks_variable_may_have_the_name_of_one_of_the_engines():
+    class Pays(nrl.Task):
+        states, n_actions = ["box"], 2
+        columns = {"choice": nrl.Column([0, 1]), "reward": nrl.Column()}
+
+        def variables(self):
+            return {"n_active": 7.0}
+
+        def begin(t, trial):
+            return 0
+
+        def respond(t, trial, state, action):
+            trial.reward = t.n_active
+            return nrl.END, trial.reward, 0
+
+    assert (nrl.simulate(Pays, "sarsa", rng=0).trials["reward"] == 7).all()
