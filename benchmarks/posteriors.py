@@ -1,7 +1,7 @@
 """Is `sample` right, and how fast?
 
     python benchmarks/posteriors.py [stan_c] [stan_d] [thousand] [kool]
-                                    [small] [medium] [large] [large_five]
+                                    [small] [even] [medium] [large] [large_five]
 
 The second row are calibrations. `stan` and `kool` need the folder that NEURORL_REFERENCE_DATA
 names, and `stan` needs cmdstanpy, CmdStan and ArviZ. The other data are synthetic, and made without
@@ -28,6 +28,7 @@ from plain_bandit import animals, calibration_ranks, play
 # Subjects, model, studies, and the sweeps for each of a chain's 400 draws
 CALIBRATIONS = {
     "small": [(6, model, 100, 1) for model in ("choices", "signal", "five", "slow", "neurons")],
+    "even": [(6, "even", 200, 1)],
     "medium": [(40, model, 50, 1) for model in ("choices", "signal", "slow")]
     + [(40, "five", 25, 6)],
     "large": [(300, "signal", 30, 1), (300, "choices", 30, 2)],

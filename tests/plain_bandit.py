@@ -78,7 +78,8 @@ def calibration_ranks(rng, n_subjects, model, n_trials=60, thin=1):
     """Draw a group from its prior and sample its posterior. Gives the truth's quantiles there.
 
     `model` is "choices" or "five" (parameters). Or their RPE is recorded too: as a "signal" in
-    white noise, in "slow" noise, or by ten "neurons" that share most of theirs.
+    white noise, in "slow" noise, or by ten "neurons" that share most of theirs. In an "even"
+    signal the expectation has the same SD in every subject, so that its size says nothing of alpha.
     """
     links = {"alpha": expit, "beta": np.exp}
     means = {"alpha": stats.norm(-0.5, 0.7), "beta": stats.norm(1.2, 0.4)}
@@ -93,7 +94,11 @@ def calibration_ranks(rng, n_subjects, model, n_trials=60, thin=1):
         truth |= {f"{name}_mean": group[0], f"{name}_sd": group[1], name: values[name][0, 0]}
     trials = play(rng, (n_subjects, n_trials), **values)
     options = {"free": list(means), "group_priors": {k: (x, sd) for k, x in means.items()}}
-    if model in ("signal", "slow", "neurons"):
+    if model == "even":
+        expected = trials["reward"] - trials["rpe"]
+        size = expected.groupby(trials["subject"]).transform("std").replace(0, 1)
+        trials["rpe"] = trials["reward"] - 0.25 * expected / size
+    if model in ("signal", "slow", "neurons", "even"):
         responses = np.tile(trials["rpe"], (10 if model == "neurons" else 1, 1))
         trials = neurons(rng, trials, responses, 0.8 * (model == "slow"), shared=0.8)
         options |= {"signals": {"rate": "outcome"}, "unit": "neuron"}
