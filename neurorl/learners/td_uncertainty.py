@@ -18,6 +18,11 @@ from neurorl.learners.timed_td import (
 )
 
 N_CERTAIN = 3  # the last states before a reward, which are seen clearly even before feedback
+_SAME_DELAY = 0.75  # of the longest; a delay that varies leaves the subjects' latest a little apart
+
+
+def _latest(delays: np.ndarray) -> int:
+    return int(delays.nonzero()[0][-1])
 
 
 @unchecked
@@ -85,11 +90,18 @@ class StateUncertainty(TimedTD):
         return n_kinds(task) * self._n_states(task)
 
     def _due(self, task: Task) -> np.ndarray:
-        """The tick of each cue's latest reward."""
-        world = timed(task)
-        return np.array(
-            [x.nonzero()[0][-1] if x.any() else longest_delay(world) for x in world.delays]
-        )
+        """The tick of each cue's latest reward, which all subjects must share."""
+        world, due = timed(task), []
+        for kind, pooled in enumerate(world.delays):
+            due.append(_latest(pooled) if pooled.any() else longest_delay(world))
+            own = [_latest(x.delays[kind]) for x in world.schedules() if x.delays[kind].any()]
+            if pooled.any() and own and min(own) + 1 < _SAME_DELAY * max(own):
+                raise ValueError(
+                    f"{self.name} needs one delay for each cue, but {world.kinds[kind]!r} pays "
+                    f"within {min(own) * world.tick:.2g} s in one subject and "
+                    f"{max(own) * world.tick:.2g} s in another. Give it such groups apart."
+                )
+        return np.array(due)
 
     def _expected(self, task: Task) -> np.ndarray:
         """Subjects x kinds: the mean reward that follows."""

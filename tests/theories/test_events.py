@@ -197,3 +197,13 @@ def test_each_animal_expects_its_own_schedule(learner):
     together = nrl.replay(pd.concat([first, counterbalanced]), learner, task="events")
     for _, steps in together.groupby("subject"):
         assert_allclose(steps["rpe"], rpe(first, learner), atol=1e-12)
+
+
+def test_a_rule_with_one_delay_for_each_cue_refuses_groups_whose_delays_differ():
+    onset = 30.0 * np.arange(1, 41)
+    groups = [
+        schedules.table_of(cue=onset, reward=onset + delay).assign(subject=delay)
+        for delay in (1, 3)
+    ]
+    with pytest.raises(ValueError, match="Give it such groups apart"):
+        rpe(pd.concat(groups), "td_uncertainty")
