@@ -21,12 +21,12 @@ import neurorl as nrl
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
+from messy_studies import MESSY  # noqa: E402
 from other_studies import OTHERS  # noqa: E402
-from recorded_studies import RECORDED  # noqa: E402
 from studies import STUDIES, judge  # noqa: E402
 
 KEPT = ROOT / "results" / "verdicts.csv"
-EVERY = STUDIES | OTHERS | RECORDED
+EVERY = STUDIES | OTHERS | MESSY
 
 
 def judged(name, seed):
@@ -49,7 +49,8 @@ def report(table):
         cells += [share(rows[rows["question"] == x], "right") for x in ("best", "alpha")]
         print(f"| `{name}` | {' | '.join(cells)} |")
     nulls = table[table["study"].str.startswith("reward_") & (table["question"] == "rpe")]
-    print(f"\n`rpe` is no in the `reward_` studies: {share(nulls, 'right')}")
+    if len(nulls):
+        print(f"\n`rpe` is no in the `reward_` studies: {share(nulls, 'right')}")
 
 
 if __name__ == "__main__":

@@ -9,16 +9,16 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from messy_studies import MESSY
 from numpy.testing import assert_allclose
 from other_studies import OTHERS
-from recorded_studies import RECORDED
 from scipy import stats
 from studies import STUDIES, bandit, error, grid, judge, predictions, slow_noise
 
 import neurorl as nrl
 from neurorl.analysis import claims, first_use
 
-EVERY = STUDIES | OTHERS | RECORDED
+EVERY = STUDIES | OTHERS | MESSY
 OUTCOME = {"signals": {"da": "outcome"}}
 # The first two answers and the rate do not depend on the league table, so keep that small.
 QUICK = {"readout": "rpe"}

@@ -110,15 +110,15 @@ def half_asleep(rng):
 
 
 SENSORS = spikes, artefacts, gaps, saturating, engagement, baseline_subtracted
-RECORDED = {
-    **{f"real_{x.__name__}_rpe": partial(recorded, sensor=x, is_error=True) for x in SENSORS},
-    **{f"real_{x.__name__}_reward": partial(recorded, sensor=x, is_error=False) for x in SENSORS},
-    "real_punished_rpe": partial(punished, is_error=True),
-    "real_punished_reward": partial(punished, is_error=False),
-    "real_tonic_rate": tonic_rate,
-    "real_one_trial_late": one_trial_late,
-    "real_wandering_bias": partial(blind, policy="wandering"),
-    "real_pattern": partial(blind, policy="pattern"),
-    "real_prefers_the_rich_side": prefers_the_rich_side,
-    "real_half_asleep": half_asleep,
+MESSY = {
+    **{f"messy_{x.__name__}_rpe": partial(recorded, sensor=x, is_error=True) for x in SENSORS},
+    **{f"messy_{x.__name__}_reward": partial(recorded, sensor=x, is_error=False) for x in SENSORS},
+    "messy_punished_rpe": partial(punished, is_error=True),
+    "messy_punished_reward": partial(punished, is_error=False),
+    "messy_tonic_rate": tonic_rate,
+    "messy_one_trial_late": one_trial_late,
+    "messy_wandering_bias": partial(blind, policy="wandering"),
+    "messy_pattern": partial(blind, policy="pattern"),
+    "messy_prefers_the_rich_side": prefers_the_rich_side,
+    "messy_half_asleep": half_asleep,
 }
