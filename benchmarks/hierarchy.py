@@ -87,13 +87,14 @@ def laser(rng):
 
 def cost(rng):
     formulas = {}, {"alpha": "laser"}
+    print("| Subjects x trials | A fit with one two-level term, in plain fits |\n|---|---|")
     for shape in [(1, 1000), (12, 1000), (200, 500), (8, 20_000)]:
         trials = laser_study(rng, 0.5, shape=shape)[0]
         seconds = [
             [cpu_seconds(nrl.fit, trials, "q_learning", vary=x) for x in formulas] for _ in range(5)
         ]
         plain, varied = np.min(seconds, axis=0)
-        print(f"A fit of {shape} with one two-level term costs {varied / plain:.2f} plain ones.")
+        print(f"| {shape[0]} x {shape[1]:,} | {varied / plain:.2f} |")
 
 
 def units(rng):

@@ -13,7 +13,8 @@ nrl.analyse(table.query("subject == 1 and trial <= 20"), **options)  # compile
 
 hours = table.groupby(["subject", "session"])["time"].max().mean() / 3600
 wall, cpu = time.perf_counter(), time.process_time()
-analysis = nrl.analyse(table, **options, n_jobs=2)
+nrl.analyse(table, **options, n_jobs=2)
 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
 memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-print(f"{analysis}\n\nSessions of {hours:.2f} h: {wall:.0f} s, {cpu:.0f} CPU s, {memory:.2f} GB")
+print("| Hours a session | Wall time, s | CPU s | Peak memory, GB |\n|---|---|---|---|")
+print(f"| {hours:.2f} | {wall:.0f} | {cpu:.0f} | {memory:.2f} |")
