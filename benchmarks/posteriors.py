@@ -57,9 +57,9 @@ def stan(job, rng):
     theirs, their_seconds = stan_fit.sample(trials)
     ours, seconds = timed_sample(trials, "q_learning", group_priors=priors)
     rates = stan_fit.least_ess(ours.draws) / seconds, stan_fit.least_ess(theirs) / their_seconds
-    print("| Subjects x trials | `sample` | Stan | Ratio |\n|---|---|---|---|")
-    size = "{:,} x {:,}".format(*stan_fit.JOBS[job])
-    print(f"| {size} | {rates[0]:,.0f} | {rates[1]:.1f} | {rates[0] / rates[1]:.0f} |")
+    print("- **{} subjects x {:,} trials:**".format(*stan_fit.JOBS[job]), end=" ")
+    print(f"{rates[0]:,.0f} effective draws a CPU second, against Stan's {rates[1]:.1f}.", end=" ")
+    print(f"That is {rates[0] / rates[1]:.0f}x.")
     for method, statistic in {"mean": np.mean, "sd": np.std}.items():
         gaps = []
         for name in theirs:
@@ -68,7 +68,7 @@ def stan(job, rng):
                 error = np.hypot(*(arviz.mcse(x, method=method) for x in (a, b)))
                 gaps.append((statistic(a) - statistic(b)) / error)
         rms, most = np.sqrt(np.mean(np.square(gaps))), np.abs(gaps).max()
-        print(f"  {len(gaps)} {method}s differ by {rms:.2f} Monte Carlo errors (most {most:.1f})")
+        print(f"  {len(gaps)} {method}s differ by {rms:.2f} Monte Carlo errors (most {most:.1f}).")
 
 
 def calibration(cases, rng):
@@ -85,7 +85,7 @@ def calibration(cases, rng):
 
 
 def report(label, posterior, seconds):
-    print(f"{label}: {seconds:.0f} CPU s, thin={posterior.thin}. {posterior.convergence()}")
+    print(f"- **{label}:** {seconds:.0f} CPU s, thin={posterior.thin}. {posterior.convergence()}")
 
 
 def thousand(rng):

@@ -27,11 +27,11 @@ class _Unfinished(JITCodeLibrary):
 class _Small(_Unfinished):
     """Its loops are not unrolled or vectorised, which is most of the work of optimising."""
 
-    def _optimize_functions(self, module: Any) -> None:
-        super()._optimize_functions(module)
-        for function in module.functions:
+    def add_ir_module(self, ir_module: Any) -> None:
+        for function in ir_module.functions:
             if not function.is_declaration:
-                function.add_function_attribute("optsize")
+                function.attributes.add("optsize")
+        super().add_ir_module(ir_module)
 
 
 class _Compiler(Compiler):
