@@ -89,7 +89,9 @@ def commands(folder):
 
 
 def interrupted(command, environment, after):
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=environment, **quiet) as process:
         time.sleep(after)
         process.send_signal(signal.SIGINT)
         return wall_seconds(process.wait)
